@@ -1,0 +1,1 @@
+"""Figures: DataFrame in, matplotlib Figure out."""

@@ -1,0 +1,1 @@
+"""Experiments: data in, tidy DataFrame out."""
