@@ -1,0 +1,3 @@
+from treechain.cli import main
+
+main()

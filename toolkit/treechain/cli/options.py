@@ -1,0 +1,70 @@
+"""Options that several commands share."""
+
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from treechain.errors import InputError
+
+
+class DateOrder(StrEnum):
+    dmy = "dmy"
+    mdy = "mdy"
+
+
+class Precision(StrEnum):
+    exact = "exact"
+    fast = "fast"
+
+
+ColumnOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--column",
+        metavar="ROLE=NAME",
+        help="Name a column, as in text=Body or time=Filed. Repeat for each role.",
+    ),
+]
+DateOrderOption = Annotated[
+    DateOrder | None,
+    typer.Option("--date-order", help="Read 03/04/2026 day first (dmy) or month first (mdy)."),
+]
+SheetOption = Annotated[str | None, typer.Option("--sheet", help="The sheet of an xlsx file.")]
+EncodingOption = Annotated[
+    str | None, typer.Option("--encoding", help="The encoding of a text file that is not UTF-8.")
+]
+LimitOption = Annotated[
+    int | None, typer.Option("--limit", help="Use a repeatable sample of this many texts.")
+]
+VectorsOption = Annotated[
+    str | None,
+    typer.Option("--vectors", metavar="FILE", help="Your own vectors (.npy), a row for each text."),
+]
+ModelOption = Annotated[
+    str | None,
+    typer.Option("--model", help="A sentence-transformers model: its name or its folder."),
+]
+PrecisionOption = Annotated[
+    Precision,
+    typer.Option("--precision", help="exact repeats on any machine; fast uses a GPU or bfloat16."),
+]
+
+
+def reading_options(
+    column: list[str] | None, date_order: DateOrder | None, sheet: str | None, encoding: str | None
+) -> dict[str, Any]:
+    """The options that were given, as keywords for the readers."""
+    columns = {}
+    for pair in column or []:
+        role, equals, name = pair.partition("=")
+        if not equals:
+            raise InputError(f"--column takes ROLE=NAME, as in text=Body, not {pair!r}")
+        columns[role.strip().lower()] = name
+    options = {
+        "columns": columns,
+        "date_order": date_order and date_order.value,
+        "sheet": sheet,
+        "encoding": encoding,
+    }
+    return {name: value for name, value in options.items() if value}

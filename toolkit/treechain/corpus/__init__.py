@@ -1,0 +1,1 @@
+"""Users' files, the built-in data sets, and embedding with its cache."""
