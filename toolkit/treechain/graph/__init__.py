@@ -1,0 +1,1 @@
+"""The graph: edges in SQLite, responses of measured size, and the indexes that bound them."""
