@@ -4,10 +4,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from treechain.corpus.datasets import load_corpus as load_corpus
+    from treechain.corpus.datasets import load_events as load_events
+    from treechain.corpus.embedding import embed as embed
+    from treechain.corpus.embedding import embed_with_details as embed_with_details
+    from treechain.corpus.readers import read_corpus as read_corpus
+    from treechain.corpus.readers import read_events as read_events
+    from treechain.corpus.readers import read_vectors as read_vectors
     from treechain.errors import TreechainError as TreechainError
 
 # Names load on first use, so that `import treechain` pays for none of pandas, numba or torch.
 _HOMES = {
+    "load_corpus": "corpus.datasets",
+    "load_events": "corpus.datasets",
+    "embed": "corpus.embedding",
+    "embed_with_details": "corpus.embedding",
+    "read_corpus": "corpus.readers",
+    "read_events": "corpus.readers",
+    "read_vectors": "corpus.readers",
     "TreechainError": "errors",
 }
 

@@ -11,6 +11,7 @@ from treechain.errors import InputError
 class DateOrder(StrEnum):
     dmy = "dmy"
     mdy = "mdy"
+    ymd = "ymd"
 
 
 class Precision(StrEnum):
@@ -28,7 +29,7 @@ ColumnOption = Annotated[
 ]
 DateOrderOption = Annotated[
     DateOrder | None,
-    typer.Option("--date-order", help="Read 03/04/2026 day first (dmy) or month first (mdy)."),
+    typer.Option("--date-order", help="The order of day, month and year in 03/04/2026."),
 ]
 SheetOption = Annotated[str | None, typer.Option("--sheet", help="The sheet of an xlsx file.")]
 EncodingOption = Annotated[

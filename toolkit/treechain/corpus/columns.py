@@ -1,0 +1,70 @@
+"""Which column of a user's table plays which role."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from treechain.errors import InputError
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", name.casefold()) or name.strip()
+
+
+@dataclass(frozen=True)
+class Roles:
+    usual: Mapping[str, str]  # role: its other usual names, best first
+    required: Sequence[str]
+    named: Mapping[str, str | None] = field(default_factory=dict)  # the user's choices
+
+    def __post_init__(self) -> None:
+        for role, name in self.named.items():
+            if role not in self.usual:
+                raise InputError(f"no column has the role {role!r}: use {', '.join(self.usual)}")
+            if not name and role in self.required:
+                raise InputError(f"the {role} column cannot be left out")
+
+    def candidates(self, header: Sequence[str]) -> dict[str, list[int]]:
+        """For each role that some column could play, those columns, best first."""
+        plain = [_plain(name) for name in header]
+        taken = {_plain(name) for name in self.named.values() if name}
+        found = {}
+        for role, others in self.usual.items():
+            if role in self.named:
+                wanted = [_plain(name)] if (name := self.named[role]) else []
+            else:
+                names = [role] if role in plain and role not in taken else others.split()
+                wanted = [name for name in map(_plain, names) if name not in taken]
+            places = [at for name in wanted for at, cell in enumerate(plain) if cell == name]
+            if places:
+                found[role] = [at for at in places if header[at] == self.named.get(role)] or places
+        return found
+
+    def fit(self, header: Sequence[str]) -> tuple[bool, int]:
+        """How much a row looks like the header: has it all that is needed, and how many roles."""
+        found = self.candidates(header)
+        return all(role in found for role in self.required), len(found)
+
+    def assign(self, header: Sequence[str]) -> dict[str, int]:
+        """The column of each role that has one."""
+        found = self.candidates(header)
+        for role in [*(role for role, name in self.named.items() if name), *self.required]:
+            if role not in found:
+                wanted = repr(self.named[role]) if role in self.named else role
+                present = ", ".join(repr(name[:40]) for name in header[:20] if name) or "none"
+                raise InputError(
+                    f"found no {wanted} column (its columns: {present}): {how_to_name(role)}"
+                )
+        for role, (first, *others) in found.items():
+            if others and (
+                role in self.required or _plain(header[first]) == _plain(header[others[0]])
+            ):
+                raise InputError(
+                    f"both {header[first]!r} and {header[others[0]]!r} could be the {role} "
+                    f"column: rename one, or {how_to_name(role)}"
+                )
+        return {role: places[0] for role, places in found.items()}
+
+
+def how_to_name(role: str) -> str:
+    return f'name it with --column {role}=NAME (in Python, columns={{"{role}": NAME}})'
