@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from treechain.corpus.readers import read_events as read_events
     from treechain.corpus.readers import read_vectors as read_vectors
     from treechain.errors import TreechainError as TreechainError
+    from treechain.tree.config import TreeConfig as TreeConfig
+    from treechain.tree.topic_tree import TopicTree as TopicTree
 
 # Names load on first use, so that `import treechain` pays for none of pandas, numba or torch.
 _HOMES = {
@@ -23,6 +25,8 @@ _HOMES = {
     "read_events": "corpus.readers",
     "read_vectors": "corpus.readers",
     "TreechainError": "errors",
+    "TreeConfig": "tree.config",
+    "TopicTree": "tree.topic_tree",
 }
 
 __all__ = list(_HOMES)

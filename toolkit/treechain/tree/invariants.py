@@ -1,0 +1,142 @@
+"""Checking a tree against a rescan, and hashing it. Plain numpy, so it shares no kernel's fault."""
+
+import hashlib
+from collections.abc import Iterator
+
+import numpy as np
+
+from treechain.errors import TreechainError
+from treechain.tree.layout import DEFERRED, HOLDING, NONE, ROOT, UNDERFILLED, Array, key_name
+from treechain.tree.store import Store, lexical_order
+from treechain.tree.tables import depths, waiting
+
+
+class InvariantError(TreechainError, AssertionError):
+    """A tree breaks one of its own rules."""
+
+
+def grouped(rows: Array, groups: Array) -> Iterator[tuple[int, Array]]:
+    """Each group's number, with its rows in their given order."""
+    order = np.argsort(groups, kind="stable")
+    numbers, starts = np.unique(groups[order], return_index=True)
+    return zip(numbers.tolist(), np.split(rows[order], starts[1:]), strict=False)
+
+
+def members_by_leaf(store: Store) -> Iterator[tuple[int, Array]]:
+    """The members that have a vector."""
+    rows = store.member_rows()
+    rows = rows[store.tree.members["embedded"][rows]]
+    return grouped(rows, store.tree.members["topic"][rows])
+
+
+def rescan(store: Store) -> dict[str, Array]:
+    """Every topic's triplet and number of locked members, from the members alone."""
+    tree = store.tree
+    found = {name: np.zeros(len(tree.topics), np.int64) for name in ("count", "squares", "locked")}
+    found["sums"] = np.zeros(tree.sums.shape, np.int64)
+    for leaf, rows in members_by_leaf(store):
+        vectors = tree.vectors[rows].astype(np.int32)
+        found["count"][leaf], found["locked"][leaf] = len(rows), tree.members["locked"][rows].sum()
+        found["sums"][leaf] = vectors.sum(axis=0)
+        found["squares"][leaf] = np.einsum("ij,ij->i", vectors, vectors).sum()
+    rows = store.topic_rows()[2:]
+    for row in rows[np.argsort(-depths(tree, rows))].tolist():
+        for name in ("count", "squares", "sums"):
+            found[name][tree.topics["parent"][row]] += found[name][row]
+    return found
+
+
+def centroids_of(sums: Array, count: Array) -> Array:
+    n = np.maximum(count, 1)[:, None].astype(np.int64)
+    centroids: Array = (2 * sums + n) // (2 * n)
+    return centroids
+
+
+def _rules(store: Store) -> Iterator[tuple[str, Array, Array]]:
+    """Each invariant, whether it holds, and for which topics."""
+    tree, rules, rows = store.tree, store.tree.rules, store.topic_rows()
+    topics, inner = tree.topics[rows], rows > HOLDING
+    leaf, count, parents = topics["fanout"] == 0, topics["count"], topics["parent"]
+
+    yield "keys are distinct", np.diff(topics["key"], append=-1) != 0, rows
+    yield (
+        "a topic has a live parent",
+        ~inner | ((parents >= 0) & tree.topics["live"][parents]),
+        rows,
+    )
+    fanout = np.bincount(parents[inner], minlength=len(tree.topics))[rows]
+    listed = (tree.children[parents] == rows[:, None]) & (
+        np.arange(tree.children.shape[1]) < tree.topics["fanout"][parents][:, None]
+    )
+    yield (
+        "a router lists its children",
+        (fanout == topics["fanout"]) & (listed.any(1) == inner),
+        rows,
+    )
+
+    members = store.member_rows()
+    enrolled = np.fromiter(store.roster.rows.values(), np.int64)
+    yield (
+        "each id is one member",
+        np.array([np.array_equal(np.sort(members), np.sort(enrolled))]),
+        rows,
+    )
+    homes, embedded = tree.members["topic"][members], tree.members["embedded"][members]
+    in_leaf = tree.topics["live"][homes] & (tree.topics["fanout"][homes] == 0)
+    yield "members sit in leaves", in_leaf & (embedded | (homes == HOLDING)), homes
+    members, homes = members[embedded], homes[embedded]
+    before = tree.members["previous"][members]
+    pointer = np.where(
+        before == NONE, tree.topics["first_member"][homes], tree.members["next"][before]
+    )
+    same_leaf = (before == NONE) | (tree.members["topic"][before] == homes)
+    yield "a leaf lists its members", (pointer == members) & same_leaf, homes
+
+    found = rescan(store)
+    same = [topics[name] == found[name][rows] for name in ("count", "squares", "locked")]
+    same.append((tree.sums[rows] == found["sums"][rows]).all(axis=1))
+    yield "each CF triplet equals a rescan", np.all(same, axis=0), rows
+    centroids = centroids_of(tree.sums[rows], count)
+    same = [(tree.centroids[rows] == centroids).all(1), (centroids**2).sum(1) == topics["norm"]]
+    yield "a centroid is its triplet's mean", np.all(same, axis=0) | (rows == ROOT), rows
+
+    queued, unlocked = topics["next_job"] != NONE, count - topics["locked"]
+    load = np.where(rows == HOLDING, unlocked, count) * leaf
+    known = queued | (topics["status"] == DEFERRED)
+    yield (
+        "a leaf over max_leaf_items awaits a split",
+        (load <= rules["max_leaf_items"]) | known,
+        rows,
+    )
+    excused = (unlocked < rules["min_leaf_items"]) | (queued & rules["own_split_rule"])
+    yield (
+        "only locks hold a leaf over the hard limit",
+        (load <= rules["hard_limit"]) | excused,
+        rows,
+    )
+    known = (queued | (topics["status"] == UNDERFILLED)) & (count > 0)
+    enough = (count >= rules["min_leaf_items"]) | known | ~(inner & leaf)
+    yield "a leaf under min_leaf_items awaits a merge", enough, rows
+    yield "a router has at most max_children", fanout <= rules["max_children"], rows
+    yield "a router has enough children", (fanout >= rules["min_children"]) | leaf | ~inner, rows
+    depth = depths(tree, rows)
+    level = (depth == depth.max()) | ~(inner & leaf) | rules["nest"]
+    yield "leaves lie at one depth under sibling growth", level, rows
+
+
+def check(store: Store) -> None:
+    for invariant, holds, rows in _rules(store):
+        if not holds.all():
+            key = int(store.tree.topics["key"][rows[holds.argmin()]])
+            raise InvariantError(f"broken at topic {key_name(key)}: {invariant}")
+
+
+def fingerprint(store: Store) -> str:
+    tree, rows = store.tree, store.topic_rows()
+    keys, parents = tree.topics["key"], tree.topics["parent"][rows[2:]]
+    shape = [[store.dim, waiting(store), len(rows)], keys[rows], keys[parents]]
+    digest = hashlib.sha256(np.concatenate([*shape, tree.topics["count"][rows]], dtype="<i8").data)
+    for _, members in sorted(members_by_leaf(store), key=lambda leaf: keys[leaf[0]]):
+        vectors = tree.vectors[members, : store.dim]
+        digest.update(vectors[lexical_order(vectors)].astype("<i2").data)
+    return digest.hexdigest()

@@ -1,0 +1,226 @@
+"""A tree in memory: a named tuple of flat arrays, in which topics and members are row numbers.
+
+No decision depends on a row number or on the order of a list, so a tree may be laid out anew.
+"""
+
+from math import prod
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from treechain.tree.config import MAX_BEAM, TreeConfig
+from treechain.tree.simd import LANES
+
+Array = NDArray[Any]
+
+NONE = -1
+MILLION = 1_000_000  # shares are held as whole millionths
+
+# Reserved rows of `topics`. WHOLE, LEFT and RIGHT hold the CF triplets of a split being weighed;
+# QUEUE closes the ring of jobs.
+ROOT, HOLDING, WHOLE, LEFT, RIGHT, QUEUE, FIRST_TOPIC = range(7)
+ROOT_KEY, HOLDING_KEY, NO_KEY = -1, -2, -3
+RESERVED_KEYS = {ROOT_KEY: "__root__", HOLDING_KEY: "__unassigned_active__"}
+
+SETTLED, DEFERRED, UNDERFILLED = range(3)
+
+# Rows of `work`. Rows 0 to 3 receive dot products.
+UNIT, NORM, SIDE, SCORE, PINNED, TARGET, FOUND, DISTANCE, OPENED, GROUP, WORK_ROWS = range(4, 15)
+
+# The most topics or events that one job can add: a few at each level of the deepest tree.
+JOB_ROOM = 128
+EVENT_BUFFER = 1_024
+
+
+def _record(**fields: DTypeLike) -> np.dtype[np.void]:
+    return np.dtype(list(fields.items()), align=True)
+
+
+TOPIC = _record(
+    key="i8",
+    squares="i8",  # SS of the CF triplet
+    count="i4",  # n of the CF triplet: members with a vector, at any depth below
+    norm="i4",  # squared length of the centroid
+    parent="i4",
+    fanout="i4",  # 0 for a leaf
+    first_member="i4",
+    locked="i4",
+    changes="i4",  # since a split was last deferred
+    next_job="i4",  # NONE unless queued
+    previous_job="i4",
+    bucket="i4",  # first topic whose key falls on this row: the table of live keys
+    next_in_bucket="i4",  # for a freed row, the next free one
+    status="i1",
+    live="?",
+    cooldown_until="i8",
+)
+MEMBER = _record(
+    arrival="i8", topic="i4", next="i4", previous="i4", norm="i4", locked="?", embedded="?"
+)
+EVENT = _record(
+    step="i8",
+    time_ms="i8",
+    kind="i1",
+    reason="i1",
+    moved="i4",
+    leaves="i4",
+    count="i4",
+    left_count="i4",
+    right_count="i4",
+    topic="i8",
+    parent="i8",
+    left="i8",
+    right="i8",
+    weighted_radius="i8",
+    left_weighted_radius="i8",
+    right_weighted_radius="i8",
+)
+RULES = _record(
+    **dict.fromkeys(
+        (
+            *("max_leaf_items", "min_leaf_items", "hard_limit", "split_retry_items"),
+            *("max_children", "min_children", "lloyd_iterations", "min_split_gain"),
+            *("insert_beam", "reassign_neighbours", "rebalance_cooldown_ms", "ambiguity"),
+        ),
+        "i8",
+    ),
+    **dict.fromkeys(("balanced", "nest", "rebalance", "auto_maintain", "own_split_rule"), "?"),
+)
+STATE = _record(
+    dim="i8",
+    step="i8",  # members written so far
+    now_ms="i8",
+    tick="i8",  # how far each member written moves the clock
+    leaves="i8",
+    topics_used="i8",
+    free_topic="i8",
+    events_held="i8",
+    cursor="i8",  # items of the current batch that are done
+    spent="i8",  # coordinates multiplied since Python last had control
+    moved="i8",  # units reassigned so far
+    cut_ready="?",  # the user's split rule has filled in the sides
+)
+
+
+class Tree(NamedTuple):
+    """What every kernel takes first. Vectors are `width` long: `dim`, padded with zeros."""
+
+    rules: Any  # one RULES record
+    state: Any  # one STATE record
+    topics: Array  # TOPIC records
+    sums: Array  # int64 (topics, width): LS of the CF triplets
+    centroids: Array  # int16 (topics, width)
+    children: Array  # int32 (topics, max_children + 1)
+    members: Array  # MEMBER records
+    vectors: Array  # int16 (members, width): canonical vectors
+    work: Array  # int32 scratch (WORK_ROWS, more than any topic holds)
+    events: Array  # EVENT records that Python has not collected yet
+
+
+def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> Array:
+    """Zeros that start on a cache line. Their pages cost no memory until they are written."""
+    size = prod(shape) * np.dtype(dtype).itemsize
+    raw = np.zeros(size + 64, np.uint8)
+    start = -raw.__array_interface__["data"][0] % 64
+    return raw[start : start + size].view(dtype).reshape(shape)
+
+
+def padded(dim: int) -> int:
+    return -(-dim // LANES) * LANES
+
+
+def key_name(key: int) -> str | None:
+    """A key as users see it. Fixed width makes the names sort as the numbers do."""
+    return f"t_{key:012x}" if key >= 0 else RESERVED_KEYS.get(key)
+
+
+def rules_of(config: TreeConfig) -> Any:
+    derived = {
+        "hard_limit": config.split_deferred_hard_limit,
+        "min_children": 2 if config.growth == "nest" else max(2, config.max_children // 4),
+        "min_split_gain": round(config.min_split_gain * MILLION),
+        # Distances are compared squared.
+        "ambiguity": round(((1 + config.ambiguity_margin) ** 2 - 1) * MILLION),
+        "balanced": config.split_cut == "balanced",
+        "nest": config.growth == "nest",
+        "own_split_rule": config.split_rule is not None,
+    }
+    values = vars(config) | derived
+    return np.array([tuple(values[name] for name in RULES.names or ())], RULES)[0]
+
+
+def empty_tree(config: TreeConfig) -> Tree:
+    """A tree that is only its root, with no dimension yet."""
+    state = np.zeros(1, STATE)[0]
+    state["leaves"], state["topics_used"], state["free_topic"] = 1, FIRST_TOPIC, NONE
+    topics = np.zeros(FIRST_TOPIC, TOPIC)
+    topics["key"] = NO_KEY
+    for link in ("parent", "first_member", "next_job"):
+        topics[link] = NONE
+    topics["key"][[ROOT, HOLDING]] = ROOT_KEY, HOLDING_KEY
+    topics["live"][[ROOT, HOLDING]] = True
+    topics["next_job"][QUEUE] = topics["previous_job"][QUEUE] = QUEUE
+    tree = Tree(
+        rules=rules_of(config),
+        state=state,
+        topics=topics,
+        sums=np.zeros((0, 0), np.int64),
+        centroids=np.zeros((0, 0), np.int16),
+        children=np.zeros((0, config.max_children + 1), np.int32),
+        members=np.zeros(0, MEMBER),
+        vectors=np.zeros((0, 0), np.int16),
+        work=np.zeros((0, 0), np.int32),
+        events=np.zeros(EVENT_BUFFER, EVENT),
+    )
+    return with_room(tree, members=1, topics=FIRST_TOPIC + 2 * JOB_ROOM)
+
+
+def with_dimension(tree: Tree, dim: int) -> Tree:
+    """A tree that has held no vector yet, made ready for vectors of `dim` coordinates."""
+    state = np.array([tree.state])[0]
+    state["dim"] = dim
+    return tree._replace(
+        state=state,
+        sums=aligned((len(tree.topics), padded(dim)), np.int64),
+        centroids=aligned((len(tree.topics), padded(dim)), np.int16),
+        vectors=aligned((len(tree.members), padded(dim)), np.int16),
+    )
+
+
+def with_room(tree: Tree, members: int = 0, topics: int = 0) -> Tree:
+    """The same tree, in arrays of at least so many rows."""
+    if members > len(tree.members):
+        rows = max(members, len(tree.members) * 5 // 4)
+        tree = tree._replace(
+            members=_longer(tree.members, rows),
+            vectors=_longer(tree.vectors, rows),
+            work=aligned((WORK_ROWS, padded(rows + 2 * MAX_BEAM)), np.int32),
+        )
+    if topics > len(tree.topics):
+        rows = max(topics, len(tree.topics) * 3 // 2)
+        tree = tree._replace(
+            topics=_longer(tree.topics, rows),
+            sums=_longer(tree.sums, rows),
+            centroids=_longer(tree.centroids, rows),
+            children=_longer(tree.children, rows),
+        )
+        index_keys(tree.topics)
+    return tree
+
+
+def _longer(array: Array, rows: int) -> Array:
+    longer = aligned((rows, *array.shape[1:]), array.dtype)
+    longer[: len(array)] = array
+    return longer
+
+
+def index_keys(topics: Array) -> None:
+    """Rebuild the table of live keys, whose buckets depend on the number of rows."""
+    rows = np.flatnonzero(topics["live"] & (topics["key"] >= 0))
+    rows = rows[np.argsort(topics["key"][rows] % len(topics))]
+    buckets = topics["key"][rows] % len(topics)
+    first = np.diff(buckets, prepend=NONE) != 0
+    topics["bucket"] = NONE
+    topics["bucket"][buckets[first]] = rows[first]
+    topics["next_in_bucket"][rows] = np.where(np.roll(first, -1), NONE, np.roll(rows, -1))

@@ -1,0 +1,145 @@
+"""Users' ids and texts, and the rows that they occupy."""
+
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+
+from treechain.errors import InputError
+from treechain.tree.layout import Array
+
+MAX_MEMBERS = 20_000_000
+
+Id = str | int
+Ids = Iterable[Id] | Id
+
+
+def _as_list(values: Any, what: str) -> list[Any]:
+    if hasattr(values, "tolist"):
+        values = values.tolist()
+    if isinstance(values, str | int):
+        return [values]
+    # A set has no order to match the vectors', and its order changes between runs.
+    if isinstance(values, set | frozenset | bytes) or not isinstance(values, Iterable):
+        raise InputError(f"{what} must be a list, array or column, not a {type(values).__name__}")
+    if hasattr(values, "columns"):
+        raise InputError(f"{what} must be one column, not a whole table")
+    return values if isinstance(values, list) else list(values)
+
+
+def as_ids(ids: Ids) -> list[Id]:
+    """Ids as plain strings and integers."""
+    listed = _as_list(ids, "ids")
+    if set(map(type, listed)) <= {str, int}:
+        return listed
+    for row, id_ in enumerate(listed):
+        if isinstance(id_, bool) or not isinstance(id_, str | int | np.integer):
+            raise InputError(f"id row {row} is {id_!r}; an id is a string or an integer")
+    return [str(id_) if isinstance(id_, str) else int(id_) for id_ in listed]
+
+
+def as_texts(texts: Iterable[str | None], count: int) -> list[str | None]:
+    """Texts as plain strings, with None for each missing one."""
+    listed = _as_list(texts, "texts")
+    if len(listed) != count:
+        raise InputError(f"there are {count:,} ids but {len(listed):,} texts")
+    if set(map(type, listed)) <= {str}:
+        return listed
+    import pandas as pd
+
+    for row, text in enumerate(listed):
+        if not isinstance(text, str) and pd.isna(text) is not True:
+            raise InputError(f"text row {row} is not a string but {type(text).__name__}")
+    return [str(text) if isinstance(text, str) else None for text in listed]
+
+
+def _refuse_repeats(ids: list[Id]) -> None:
+    seen: Counter[Id] = Counter()
+    for row, id_ in enumerate(ids):
+        seen[id_] += 1
+        if seen[id_] > 1:
+            raise InputError(f"id row {row}, {id_!r}, repeats row {ids.index(id_)}")
+
+
+class Roster:
+    """Maps ids to rows and back. The rows of removed members are used again."""
+
+    def __init__(self) -> None:
+        self.rows: dict[Id, int] = {}
+        self.ids: Array = np.empty(0, object)
+        self.texts: Array | None = None
+        self.used = 0
+        self._free: list[int] = []
+        self._has_strings = False
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def propose(self, ids: list[Id]) -> tuple[Array, dict[Id, int]]:
+        """Rows for new ids, as an array and by id. Nothing changes until `enrol`."""
+        if len(self) + len(ids) > MAX_MEMBERS:
+            raise InputError(f"a tree holds at most {MAX_MEMBERS:,} members")
+        reused = self._free[max(0, len(self._free) - len(ids)) :]
+        fresh = range(self.used, self.used + len(ids) - len(reused))
+        by_id = dict(zip(ids, [*reused, *fresh] if reused else fresh, strict=True))
+        if len(by_id) < len(ids):
+            _refuse_repeats(ids)
+        if not by_id.keys().isdisjoint(self.rows.keys()):
+            row = next(row for row, id_ in enumerate(ids) if id_ in self.rows)
+            raise InputError(f"id row {row}, {ids[row]!r}, is already in the tree")
+        rows = np.arange(fresh.start - len(reused), fresh.stop)
+        rows[: len(reused)] = reused
+        return rows, by_id
+
+    def enrol(self, rows: Array, by_id: dict[Id, int], texts: list[str | None] | None) -> None:
+        fresh = max(0, int(rows.max(initial=-1)) + 1 - self.used)
+        del self._free[len(self._free) - (len(rows) - fresh) :]
+        self.used += fresh
+        if self.used > len(self.ids):
+            more = np.empty(max(self.used - len(self.ids), len(self.ids) // 4), object)
+            self.ids = np.concatenate([self.ids, more])
+            if self.texts is not None:
+                self.texts = np.concatenate([self.texts, more])
+        self.ids[rows] = np.fromiter(by_id, object, len(rows))
+        if texts is not None:
+            if self.texts is None:
+                self.texts = np.empty(len(self.ids), object)
+            self.texts[rows] = np.fromiter(texts, object, len(rows))
+        self._has_strings = self._has_strings or str in map(type, by_id)
+        if self.rows:
+            self.rows.update(by_id)
+        else:
+            self.rows = by_id
+
+    def release(self, rows: Array) -> None:
+        for id_ in self.ids[rows].tolist():
+            del self.rows[id_]
+        self.ids[rows] = None
+        if self.texts is not None:
+            self.texts[rows] = None
+        self._free += rows.tolist()
+
+    def find(self, ids: Ids, distinct: bool = True) -> Array:
+        """The rows of members' ids. A set of ids is taken in sorted order."""
+        listed = as_ids(sorted(ids, key=repr) if isinstance(ids, set | frozenset) else ids)
+        try:
+            rows = np.fromiter(map(self.rows.__getitem__, listed), np.int64, len(listed))
+        except KeyError as error:
+            row = listed.index(error.args[0])
+            raise InputError(f"id row {row}, {listed[row]!r}, is not in the tree") from None
+        if distinct and len(rows) > 1 and not np.diff(np.sort(rows)).all():
+            _refuse_repeats(listed)
+        return rows
+
+    def ids_at(self, rows: Array) -> Array:
+        """Ids as int64 where all of the tree's fit that, and else as objects."""
+        ids: Array = self.ids[rows]
+        if not self._has_strings:
+            with suppress(OverflowError):
+                return ids.astype(np.int64)
+        return ids
+
+    def texts_at(self, rows: Array) -> list[str | None]:
+        return [None] * len(rows) if self.texts is None else list(self.texts[rows])

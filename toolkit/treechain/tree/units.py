@@ -1,0 +1,141 @@
+"""A topic's units: the members of a leaf, or the children of a router.
+
+Every rule is written once over units. `gather` lays them out as columns of `work`, and the flag
+`leaf` says which kind they are.
+"""
+
+from treechain.tree.compiling import kernel
+from treechain.tree.dots import dot, dots, fetch
+from treechain.tree.layout import (
+    HOLDING,
+    NONE,
+    NORM,
+    PINNED,
+    ROOT,
+    SCORE,
+    SIDE,
+    UNIT,
+    Array,
+    Tree,
+)
+from treechain.tree.structure import set_leaf, set_parent
+from treechain.tree.triplets import add_member, add_topic, recentre
+
+
+@kernel
+def size(t: Tree, topic: int) -> int:
+    units: int = t.topics[topic].fanout or t.topics[topic].count
+    return units
+
+
+@kernel
+def gather(t: Tree, topic: int) -> int:
+    """Lay out a topic's units, all on side 0, and count them. Held and locked ones stay out."""
+    work, n = t.work, 0
+    for n in range(1, t.topics[topic].fanout + 1):
+        child = t.children[topic, n - 1]
+        work[UNIT, n - 1], work[NORM, n - 1] = child, t.topics[child].norm
+        work[PINNED, n - 1] = work[SIDE, n - 1] = 0
+    member = t.topics[topic].first_member
+    while member != NONE:
+        it = t.members[member]
+        if topic != HOLDING or not it.locked:
+            fetch(t.vectors, member)
+            work[UNIT, n], work[NORM, n] = member, it.norm
+            work[PINNED, n], work[SIDE, n] = it.locked, 0
+            n += 1
+        member = it.next
+    return n
+
+
+@kernel
+def score_distance(t: Tree, n: int, leaf: bool, rows: Array, row: int) -> None:
+    """Score each unit by its squared distance to rows[row]."""
+    norm = dot(t.work, rows, row, rows, row)
+    dots(t.work, rows, (row,), t.vectors if leaf else t.centroids, t.work[UNIT], n)
+    products, norms, scores = t.work[0], t.work[NORM], t.work[SCORE]
+    for i in range(n):
+        scores[i] = norms[i] + norm - 2 * products[i]
+
+
+@kernel
+def score_preference(t: Tree, n: int, leaf: bool, rows: Array, first: int, second: int) -> None:
+    """Score each unit by its squared distance to rows[first], less that to rows[second]."""
+    norms = dot(t.work, rows, first, rows, first) - dot(t.work, rows, second, rows, second)
+    dots(t.work, rows, (first, second), t.vectors if leaf else t.centroids, t.work[UNIT], n)
+    to_first, to_second, scores = t.work[0], t.work[1], t.work[SCORE]
+    for i in range(n):
+        scores[i] = norms - 2 * (to_first[i] - to_second[i])
+
+
+@kernel
+def precedes(t: Tree, leaf: bool, a: int, b: int) -> bool:
+    """The tie-break: topics by key; members by canonical vector, then by arrival."""
+    if not leaf:
+        return bool(t.topics[a].key < t.topics[b].key)
+    if t.members[a].norm + t.members[b].norm != 2 * dot(t.work, t.vectors, a, t.vectors, b):
+        for i in range(t.state.dim):
+            if t.vectors[a, i] != t.vectors[b, i]:
+                return bool(t.vectors[a, i] < t.vectors[b, i])
+    return bool(t.members[a].arrival < t.members[b].arrival)
+
+
+@kernel
+def pick(t: Tree, n: int, leaf: bool, side: int, sign: int) -> int:
+    """The column of the unit on `side` whose score times `sign` is least, or NONE."""
+    units, sides, scores = t.work[UNIT], t.work[SIDE], t.work[SCORE]
+    least, best = 2**31, NONE
+    for i in range(n):
+        least = min(least, sign * scores[i] if sides[i] == side else 2**31)
+    for i in range(n):
+        tied = (sign * scores[i] == least) & (sides[i] == side)
+        if tied and (best == NONE or precedes(t, leaf, units[i], units[best])):
+            best = i
+    return best
+
+
+@kernel
+def set_locked_aside(t: Tree, n: int) -> None:
+    """Put locked units on a side of their own, which nothing picks from."""
+    for i in range(n):
+        if t.work[PINNED, i]:
+            t.work[SIDE, i] = NONE
+
+
+@kernel
+def add_unit(t: Tree, topic: int, leaf: bool, unit: int, sign: int) -> None:
+    if leaf:
+        add_member(t, topic, unit, sign)
+    else:
+        add_topic(t, topic, unit, sign)
+
+
+@kernel
+def link(t: Tree, leaf: bool, unit: int, topic: int) -> None:
+    if leaf:
+        set_leaf(t, unit, topic)
+    else:
+        set_parent(t, unit, topic)
+
+
+@kernel
+def link_all(t: Tree, source: int, target: int) -> None:
+    """Hand every unit to a topic whose triplet already counts them."""
+    leaf = t.topics[source].fanout == 0
+    for i in range(gather(t, source)):
+        link(t, leaf, t.work[UNIT, i], target)
+
+
+@kernel
+def move(t: Tree, leaf: bool, unit: int, target: int) -> None:
+    """Move a unit, updating the triplets above both ends. Either end may be NONE: outside."""
+    source = t.members[unit].topic if leaf else t.topics[unit].parent
+    link(t, leaf, unit, target)
+    while source != target:  # above the meeting point the changes cancel
+        for topic, sign in ((source, -1), (target, 1)):
+            if topic != NONE:
+                add_unit(t, topic, leaf, unit, sign)
+                if topic != ROOT:  # nothing is ever compared with the root
+                    recentre(t, topic)
+        source = NONE if source == NONE else t.topics[source].parent
+        target = NONE if target == NONE else t.topics[target].parent
