@@ -19,7 +19,7 @@ def spreadsheet_csv(frame: "pd.DataFrame") -> str:
     """The frame as CSV, with an apostrophe before text that a spreadsheet would evaluate."""
     safe = frame.apply(lambda cells: cells.map(_defuse) if cells.dtype.kind == "O" else cells)
     # With CRLF as the terminator, the writer also quotes a cell that holds a lone CR.
-    return safe.rename(columns=_defuse).to_csv(index=False, lineterminator="\r\n")
+    return str(safe.rename(columns=_defuse).to_csv(index=False, lineterminator="\r\n"))
 
 
 def markdown_text(text: object) -> str:

@@ -45,6 +45,18 @@ class Roles:
         found = self.candidates(header)
         return all(role in found for role in self.required), len(found)
 
+    def header_row(self, rows: Sequence[Sequence[str]]) -> int:
+        """The first row that names the most roles; failing any, the widest near the top."""
+        widths = [sum(bool(cell.strip()) for cell in row) for row in rows]
+        fits = [self.fit(row) for row in rows]
+        for at, row in enumerate(rows):
+            # Below a row as wide, one usual name is likelier a value, such as the label "question".
+            lone_guess = fits[at][1] == 1 and not any(self.named.values())
+            is_bare_role = [_plain(cell) for cell in row if cell] == list(self.required)
+            if lone_guess and not is_bare_role and widths[at] <= max(widths[:at], default=0):
+                fits[at] = (False, 0)
+        return fits.index(max(fits)) if max(fits)[1] else widths.index(max(widths[:4]))
+
     def assign(self, header: Sequence[str]) -> dict[str, int]:
         """The column of each role that has one."""
         found = self.candidates(header)

@@ -100,7 +100,7 @@ def has_bfloat16() -> bool:
 
     if torch.cuda.is_available():
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return not torch.backends.mps.is_available() and torch.cpu._is_avx512_bf16_supported()
+    return not torch.backends.mps.is_available() and bool(torch.cpu._is_avx512_bf16_supported())
 
 
 class Encoder:

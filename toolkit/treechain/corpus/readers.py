@@ -1,7 +1,7 @@
 """Users' own corpora, event logs and vectors."""
 
 import unicodedata
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -62,6 +62,8 @@ def read_corpus(
         else:
             corpus["id"] = np.arange(1, len(corpus) + 1).astype(str)
         present = [role for role in CORPUS_COLUMNS if role in corpus and corpus[role].ne("").any()]
+        if "label" in present:
+            corpus["label"] = _unify_spellings(corpus["label"])
         if "time" in present:
             try:
                 corpus["time"] = parse_times(corpus["time"], date_order)
@@ -92,7 +94,8 @@ def read_events(
         for role in roles.required:
             _refuse_blanks(events[role], role)
         events["time"] = parse_times(events["time"], date_order)
-    events["predicate"] = _respell_corrections(events["predicate"])
+    # `Retracts` would otherwise be filed as no correction at all.
+    events["predicate"] = _unify_spellings(events["predicate"], _CORRECTION_WORDS)
     return events.reindex(columns=list(EVENT_COLUMNS), fill_value="").reset_index(drop=True)
 
 
@@ -178,11 +181,12 @@ def _check_ids(ids: "pd.Series[str]") -> None:
         )
 
 
-def _respell_corrections(predicates: "pd.Series[str]") -> "pd.Series[str]":
-    """`Retracts.` would be filed as no correction at all. Other predicates stay as typed."""
+def _unify_spellings(cells: "pd.Series[str]", preferred: Sequence[str] = ()) -> "pd.Series[str]":
+    """Keywords that differ only in case, width or a final period take their commonest spelling."""
+    counts = cells.value_counts().to_dict()
+    chosen = {word: word for word in preferred}
     spellings = {}
-    for typed in predicates.unique():
-        word = unicodedata.normalize("NFKC", typed).casefold().rstrip(".")
-        if word != typed and word in _CORRECTION_WORDS:
-            spellings[typed] = word
-    return predicates.replace(spellings)
+    for typed in sorted(map(str, counts), key=lambda word: (-counts[word], word.swapcase())):
+        plain = unicodedata.normalize("NFKC", typed).casefold().rstrip(".")
+        spellings[typed] = chosen.setdefault(plain or typed, typed)
+    return cells if list(spellings) == list(spellings.values()) else cells.map(spellings)

@@ -14,6 +14,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -52,12 +53,12 @@ def read_table(path: Path, roles: Roles, sheet: str | None, encoding: str | None
                 f"cannot read {other} files: save it as .csv, .tsv, .jsonl, .parquet or .xlsx"
             )
     table = pd.DataFrame({role: tidy(column) for role, column in cells.items()})
-    table.index = pd.Index(numbers, dtype="int64")
+    table.index = pd.Index(np.array(numbers, np.int64))
     return table[table.ne("").any(axis=1)]
 
 
 def tidy(cells: Any) -> "pd.Series[str]":
-    """Cells as text, without outer white space, and with each accent in its composed form."""
+    """Cells as text, trimmed, with plain spaces for no-break ones and with accents composed."""
     if isinstance(cells, list | tuple):
         try:
             cells = pa.array(cells, pa.large_string())
@@ -65,7 +66,7 @@ def tidy(cells: Any) -> "pd.Series[str]":
             cells = pa.array([_as_text(cell) for cell in cells], pa.large_string())
     text = pc.utf8_trim_whitespace(cells.fill_null("")).to_pandas()
     foreign = ~text.str.isascii().to_numpy(bool)
-    text[foreign] = text[foreign].str.normalize("NFC")
+    text[foreign] = text[foreign].str.normalize("NFC").str.replace("\xa0", " ")
     return pd.Series(text)
 
 
@@ -103,26 +104,22 @@ def read_text(path: Path, encoding: str | None) -> str:
     return "".join(pieces).removeprefix("\ufeff")
 
 
-def _header_row(rows: Sequence[Sequence[str]], roles: Roles) -> int:
-    """The first row that names the most roles; failing any, the widest near the top."""
-    fits = [roles.fit(row) for row in rows]
-    if max(fits)[1]:
-        return fits.index(max(fits))
-    return max(range(min(len(rows), 4)), key=lambda at: sum(map(bool, rows[at])))
-
-
 def _read_separated(text: str, roles: Roles) -> Cells:
     if not text or text.isspace():
         raise InputError("the file is empty")
     csv.field_size_limit(2**31 - 1)
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), encoding="utf-8")
     top = list(islice(lines, _HEADER_WITHIN))
-    readings = [
-        (number, separator, next(csv.reader([line], delimiter=separator, skipinitialspace=True)))
-        for number, line in enumerate(top)
-        for separator in _SEPARATORS
-    ]
-    start, separator, header = readings[_header_row([row for *_, row in readings], roles)]
+    choices = []
+    for separator in _SEPARATORS:
+        split = [
+            next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in top
+        ]
+        start = roles.header_row(split)
+        choices.append((start, separator, split[start]))
+    start, separator, header = max(
+        choices, key=lambda choice: (roles.fit(choice[2]), len(choice[2]))
+    )
     if len(header) == 1:
         separator = _NO_SEPARATOR
 
@@ -268,7 +265,7 @@ def _choose_sheet(pages: list[Any], roles: Roles, name: str | None) -> tuple[Any
     choices = []
     for page in pages:
         top = list(islice(_sheet_rows(page), _HEADER_WITHIN)) or [[]]
-        start = _header_row(top, roles)
+        start = roles.header_row(top)
         choices.append((page, start, top[start]))
     if sum(roles.fit(header)[0] for *_, header in choices) > 1:
         raise InputError(

@@ -14,7 +14,8 @@ _ISO_DATE = r"\d{4}-\d\d-\d\d"
 _SHORT_DATE = re.compile(r"(\d\d?)[/.-] ?(\d\d?)[/.-] ?(\d{4}|\d\d)")
 _DATE_AND_CLOCK = re.compile(
     r"""(?P<date>.+?)
-    (?: (?:T|,?\s+(?:at\s+)?) (?P<hour>\d\d?):(?P<minute>[0-5]\d) (?::(?P<second>[0-5]\d(?:\.\d+)?))?
+    (?: (?:T|,?\s+(?:at\s+)?) (?P<hour>\d\d?):(?P<minute>[0-5]\d)
+        (?::(?P<second>[0-5]\d(?:\.\d+)?))?
         \s* (?:(?P<half>[ap])\.?m\.?)? \s* (?:Z|UTC|GMT)?
         (?: (?P<sign>[+-]) (?P<zone_hours>[01]?\d) :? (?P<zone_minutes>[0-5]\d)? )?
     )?""",
