@@ -19,7 +19,8 @@ def test_built_in_corpora(name, texts, labels):
 
 
 def test_a_sample_is_fixed_and_the_callers_own():
-    tc.load_corpus("hpo", limit=2).loc[0, "id"] = "changed"
+    sample = tc.load_corpus("hpo", limit=2)
+    sample.loc[0, "id"] = "changed"
     assert tc.load_corpus("hpo", limit=2).id.tolist() == ["HP:0025239", "HP:0025702"]
 
 

@@ -68,7 +68,7 @@ def show(item: pd.DataFrame | Figure, name: str) -> None:
     """Display a table or a figure. A report also saves it, as `name`.csv or `name`.pdf."""
     if isinstance(item, Figure):
         _export(f"figures/{name}.pdf", lambda: render(item, "pdf"))
-        display(item)  # type: ignore[no-untyped-call]
+        display(item, metadata={"name": name})  # type: ignore[no-untyped-call]
         return
     table = item.reset_index(drop=not any(item.index.names))
     _export(f"tables/{name}.csv", lambda: spreadsheet_csv(table).encode("utf-8-sig"))
