@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from treechain.corpus.readers import read_events as read_events
     from treechain.corpus.readers import read_vectors as read_vectors
     from treechain.errors import TreechainError as TreechainError
+    from treechain.graph import Budget as Budget
+    from treechain.graph import Graph as Graph
     from treechain.tree.config import TreeConfig as TreeConfig
     from treechain.tree.topic_tree import TopicTree as TopicTree
 
@@ -25,6 +27,8 @@ _HOMES = {
     "read_events": "corpus.readers",
     "read_vectors": "corpus.readers",
     "TreechainError": "errors",
+    "Budget": "graph",
+    "Graph": "graph",
     "TreeConfig": "tree.config",
     "TopicTree": "tree.topic_tree",
 }

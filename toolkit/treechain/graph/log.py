@@ -1,0 +1,75 @@
+"""An event log as checked columns of text, ready to be stored."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from treechain.errors import InputError
+from treechain.graph.instants import instant
+from treechain.graph.settings import check_text
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Log(NamedTuple):
+    time: list[str]
+    subject: list[str]
+    predicate: list[str]
+    object: list[str]
+    hint: list[str]
+
+
+def event_columns(events: Any) -> Log:
+    """Check a DataFrame, or rows as tuples or dicts. An error names the row, counted from 0."""
+    import pandas as pd
+
+    if not isinstance(events, pd.DataFrame):
+        if isinstance(events, str) or not isinstance(events, Iterable):
+            raise InputError(
+                f"events must be a DataFrame or a list of rows, not {type(events).__name__}: "
+                "read a file with read_events"
+            )
+        events = pd.DataFrame(events).rename(columns=dict(enumerate(Log._fields)))
+    if len(events) == 0:
+        return Log([], [], [], [], [])
+    if missing := [name for name in Log._fields[:4] if name not in events]:
+        found = ", ".join(map(str, events.columns))
+        raise InputError(f"the events have no column {missing[0]!r}, only: {found}")
+    columns = {name: _texts(events[name], name) for name in Log._fields[1:4]}
+    columns["hint"] = _texts(events["hint"], "hint") if "hint" in events else [""] * len(events)
+    return Log(_instants(events["time"]), **columns)
+
+
+def _texts(column: "pd.Series[Any]", name: str) -> list[str]:
+    blank = name == "hint"
+    if column.dtype.kind in "iu":
+        column = column.astype(str).where(column.notna())
+    texts: list[Any] = column.astype(object).where(column.notna(), "").tolist()
+    try:
+        "".join(texts).encode()
+        sound = blank or all(map(str.strip, texts))
+    except (TypeError, UnicodeEncodeError):
+        sound = False
+    if not sound:
+        for row, text in enumerate(texts):
+            check_text(f"the {name} in row {row}", text, blank=blank)
+    return texts
+
+
+def _instants(column: "pd.Series[Any]") -> list[str]:
+    import numpy as np
+    import pandas as pd
+
+    if column.isna().any():
+        raise InputError(f"the time in row {int(np.argmax(column.isna()))} is missing")
+    codes, distinct = pd.factorize(column)
+    if distinct.dtype.kind == "M" and 1 <= distinct.min().year <= distinct.max().year <= 9999:
+        moments = pd.to_datetime(distinct, utc=True).tz_localize(None).to_numpy()
+        texts = np.datetime_as_string(moments, "us", "UTC").tolist()
+    else:
+        firsts = np.unique(codes, return_index=True)[1]
+        texts = [
+            instant(value, f"the time in row {row}")
+            for value, row in zip(distinct, firsts, strict=True)
+        ]
+    return [texts[code] for code in codes.tolist()]
