@@ -50,6 +50,34 @@ PrecisionOption = Annotated[
     Precision,
     typer.Option("--precision", help="exact repeats on any machine; fast uses a GPU or bfloat16."),
 ]
+LeafBudgetsOption = Annotated[
+    list[str] | None,
+    typer.Option("--max-leaf-items", metavar="N,N", help="The leaf budgets to try: 32,64,128."),
+]
+BudgetOption = Annotated[
+    int | None, typer.Option("--budget", help="The largest response a client accepts, in bytes.")
+]
+SpillToleranceOption = Annotated[
+    float | None,
+    typer.Option("--spill-tolerance", help="The share of members allowed in leaves that spill."),
+]
+OrdersOption = Annotated[
+    int | None, typer.Option("--orders", help="How many insertion orders to average over.")
+]
+IdLengthOption = Annotated[
+    int | None, typer.Option("--id-length", help="The length of an id in a response row.")
+]
+PageSizeOption = Annotated[
+    int | None, typer.Option("--page-size", help="The most leaves on one page of a chain.")
+]
+
+
+def leaf_budgets(given: list[str] | None) -> list[int] | None:
+    """--max-leaf-items, given once with commas or once for each number."""
+    try:
+        return [int(number) for text in given or [] for number in text.split(",")] or None
+    except ValueError:
+        raise InputError("--max-leaf-items takes whole numbers, as in 32,64,128") from None
 
 
 def reading_options(
