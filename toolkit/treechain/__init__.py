@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from treechain.errors import TreechainError as TreechainError
     from treechain.graph import Budget as Budget
     from treechain.graph import Graph as Graph
+    from treechain.studies.skip_pointer import break_even as break_even
     from treechain.tree.config import TreeConfig as TreeConfig
     from treechain.tree.topic_tree import TopicTree as TopicTree
 
@@ -29,6 +30,7 @@ _HOMES = {
     "TreechainError": "errors",
     "Budget": "graph",
     "Graph": "graph",
+    "break_even": "studies.skip_pointer",
     "TreeConfig": "tree.config",
     "TopicTree": "tree.topic_tree",
 }

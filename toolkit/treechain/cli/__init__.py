@@ -6,11 +6,12 @@ from typing import Annotated
 
 import typer
 
+from treechain.cli import graph_commands
+from treechain.cli.report_command import report
 from treechain.errors import TreechainError
 
 app = typer.Typer(
     add_completion=False,
-    no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
@@ -32,12 +33,19 @@ def treechain(
 
 
 # One line for each command, in the order of `--help`: app.command("name")(function)
+app.command("report")(report)
+app.command("break-even")(graph_commands.break_even)
+app.command("audit")(graph_commands.audit)
+app.command("serve")(graph_commands.serve)
 
 
 def main() -> None:
     """Run a command. A mistake ends in one line on stderr and exit status 2."""
     try:
-        app()
+        sys.exit(app(None if sys.argv[1:] else ["--help"], "treechain", standalone_mode=False))
+    except typer.TyperException as error:
+        message = error.format_message()
     except (TreechainError, OSError) as error:
-        print("treechain:", *str(error).splitlines(), file=sys.stderr)
-        sys.exit(2)
+        message = str(error)
+    print("treechain:", *message.splitlines(), file=sys.stderr)
+    sys.exit(2)

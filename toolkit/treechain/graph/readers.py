@@ -14,6 +14,8 @@ from treechain.graph.tools import Call, Tools, Transport
 
 Strategy = Literal["walk", "walk_next", "gallop", "last", "last_trusted"]
 STRATEGIES: tuple[Strategy, ...] = get_args(Strategy)
+POINTER_STRATEGIES = ("last", "last_trusted")
+_MAX_ROUND = 100_000  # so that a wild pointer cannot ask for a billion pages at once
 
 
 @dataclass
@@ -68,6 +70,8 @@ class ChainReader:
     def read(self, head: str) -> list[Fact]:
         """Every leaf, in order. Pages skipped on the way to the tail are read in one round."""
         self._begin(head)
+        if self.strategy in POINTER_STRATEGIES:
+            self._fetch(range(2, min(self._pointer(), _MAX_ROUND) + 1))
         # Asking for `next` alone saves nothing when every page is wanted.
         tail = self._tail("walk" if self.strategy == "walk_next" else self.strategy)
         pages = range(1, tail + 1)
@@ -89,22 +93,22 @@ class ChainReader:
         if strategy == "gallop":
             return self._gallop()
         page = 1
-        if strategy in ("last", "last_trusted"):
-            page = self._skip()
+        if strategy in POINTER_STRATEGIES:
+            page = self._pointer()
+        if strategy == "last" and not self._page(page):
+            page = 1  # the pointer leads past the end, and only the walk can find it
         if strategy != "last_trusted":
             while self._goes_on(page, whole=strategy != "walk_next"):
                 page += 1
         return page
 
-    def _skip(self) -> int:
+    def _pointer(self) -> int:
         targets = [
             split_page(fact.object)
             for fact in self._page(1) or ()
             if fact.predicate == LAST and fact.valid_to is None
         ]
-        page = max((page for head, page in targets if head == self._head), default=1)
-        # A pointer past the end finds no rows. Then only the walk can tell where the end is.
-        return page if self.strategy == "last_trusted" or self._page(page) else 1
+        return max((page for head, page in targets if head == self._head), default=1)
 
     def _gallop(self) -> int:
         known, beyond, page = 0, None, 1

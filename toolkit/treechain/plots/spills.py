@@ -1,0 +1,35 @@
+"""Figures of response sizes against a client's budget."""
+
+import pandas as pd
+from matplotlib.figure import Figure
+
+from treechain.plots.chains import plain_numbers
+from treechain.plots.style import limit_line, new_figure
+
+
+def plot_response_sizes(sizes: pd.DataFrame, spills: pd.DataFrame, budget: int) -> Figure:
+    """From `response_sizes`, with the unbounded rows of `spec_spills` marked."""
+    figure, panel = new_figure("At what fan-out does a response spill?")
+    for row_bytes, line in sizes.groupby("row_bytes"):
+        panel.plot(line["fan_out"], line["bytes"] / 1000, label=f"{row_bytes:,}-byte rows")
+    seen = spills[spills["way"] == "unbounded"]
+    panel.plot(seen["rows"], seen["first_response"] / 1000, "kx", label="the spec's two spills")
+    limit_line(panel, budget / 1000, f"budget, {budget:,} bytes")
+    top = 1.3 * max(budget, seen["first_response"].max()) / 1000
+    panel.set(xlabel="rows on the node", ylabel="response (KB)", xlim=(0, None), ylim=(0, top))
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def plot_safe_fan_out(table: pd.DataFrame, page_size: int) -> Figure:
+    """From `safe_fan_out`."""
+    figure, panel = new_figure("How many rows fit each budget?")
+    for row_bytes, line in table.groupby("row_bytes"):
+        panel.plot(
+            line["budget"] / 1000, line["safe_fan_out"], "o-", label=f"{row_bytes:,}-byte rows"
+        )
+    limit_line(panel, page_size, f"the spec's {page_size} leaves")
+    panel.set(xlabel="budget (KB)", ylabel="rows in one response", yscale="log")
+    plain_numbers(panel.yaxis)
+    figure.legend(loc="outside right center")
+    return figure
