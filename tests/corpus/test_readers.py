@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 import treechain as tc
-from treechain.corpus import tables
+from treechain.corpus import cells as reading
 from treechain.corpus.sources import open_corpus, open_embedded
 from treechain.errors import InputError
 
@@ -152,7 +152,7 @@ def test_a_bad_file_is_refused_with_its_name_and_the_cause(saved, name, content,
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_ROWS", 2), ("MAX_BYTES", 20)])
 def test_limits_are_enforced(saved, monkeypatch, limit, value):
-    monkeypatch.setattr(tables, limit, value)
+    monkeypatch.setattr(reading, limit, value)
     with pytest.raises(InputError, match=f"limit of {value} "):
         read(saved(CLEAN))
 

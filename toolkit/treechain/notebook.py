@@ -68,7 +68,7 @@ def show(item: pd.DataFrame | Figure, name: str) -> None:
     """Display a table or a figure. A report also saves it, as `name`.csv or `name`.pdf."""
     if isinstance(item, Figure):
         _export(f"figures/{name}.pdf", lambda: render(item, "pdf"))
-        display(item, metadata={"name": name})  # type: ignore[no-untyped-call]
+        display(item, metadata={"name": name})
         return
     table = item.reset_index(drop=not any(item.index.names))
     _export(f"tables/{name}.csv", lambda: spreadsheet_csv(table).encode("utf-8-sig"))
@@ -78,7 +78,7 @@ def show(item: pd.DataFrame | Figure, name: str) -> None:
         "text/plain": table.to_string(index=False, **limits),
         "text/html": table.to_html(index=False, border=0, classes="tex2jax_ignore", **limits),
     }
-    display(views, raw=True)  # type: ignore[no-untyped-call]
+    display(views, raw=True)
 
 
 def record(**facts: object) -> None:

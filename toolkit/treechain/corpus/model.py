@@ -99,7 +99,7 @@ def has_bfloat16() -> bool:
     import torch
 
     if torch.cuda.is_available():
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return not torch.backends.mps.is_available() and bool(torch.cpu._is_avx512_bf16_supported())
 
 

@@ -10,8 +10,9 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from treechain.corpus.cells import check_size, counted, read_text, tidy
 from treechain.corpus.columns import Roles, how_to_name
-from treechain.corpus.tables import check_size, file_format, read_table, read_text, tidy
+from treechain.corpus.tables import file_format, read_table
 from treechain.corpus.times import DATE_ORDERS, parse_times
 from treechain.errors import InputError
 
@@ -155,7 +156,7 @@ def _read_folder(folder: Path, encoding: str | None) -> pd.DataFrame:
     ids = [path.relative_to(folder).as_posix() for path in files]
     cells = {
         "id": ids,
-        "text": [read_text(path, encoding) for path in files],
+        "text": [read_text(path, encoding) for path in counted(files)],
         "label": [name.partition("/")[0] if "/" in name else "" for name in ids],
     }
     return pd.DataFrame({role: tidy(column) for role, column in cells.items()})
