@@ -1,4 +1,4 @@
-"""The folder that a report goes into: nothing in it is overwritten, and a failure leaves nothing."""
+"""A report's folder: nothing in it is overwritten, and a failure leaves nothing."""
 
 import os
 import shutil

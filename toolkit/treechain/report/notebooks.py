@@ -3,6 +3,7 @@
 import ast
 import os
 import subprocess
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -15,7 +16,7 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 
 from treechain.errors import InputError, TreechainError
 from treechain.notebook import EXPORT_VARIABLE
-from treechain.progress import progress
+from treechain.progress import progress, quiet
 
 Notebook = Any  # nbformat's nodes are untyped dictionaries
 Cell = Any
@@ -85,13 +86,15 @@ def set_parameters(notebook: Notebook, values: Mapping[str, Any]) -> None:
 
 
 def execute(notebook: Notebook, folder: Path, *, export: bool = False) -> None:
-    """Run every cell in `folder`. With `export`, the notebook saves its tables and figures there."""
+    """Run every cell in `folder`. With `export`, tables and figures are saved there."""
     # With no folder to search, Jupyter starts this very Python, whichever kernels are installed.
     own_python = KernelSpecManager(kernel_dirs=[])
     kernel = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=own_python)
     environment = os.environ | {EXPORT_VARIABLE: str(folder.resolve()) if export else ""}
     code_cells = sum(cell.cell_type == "code" for cell in notebook.cells)
-    with progress(code_cells, title(notebook), "cell") as bar:
+    if not quiet():
+        print(f"Running: {title(notebook)}", file=sys.stderr)
+    with progress(code_cells, "running", "cell") as bar:
         client = NotebookClient(
             notebook,
             km=kernel,
