@@ -11,7 +11,6 @@ from treechain.corpus.readers import EVENT_COLUMNS
 from treechain.corpus.sources import (
     Source,
     is_built_in,
-    open_corpus,
     open_embedded,
     open_events,
     source_name,
@@ -19,10 +18,10 @@ from treechain.corpus.sources import (
 from treechain.errors import InputError
 from treechain.notebook import RECORDS_FILE
 from treechain.report import notebooks
-from treechain.report.checks import check_corpus, check_events
 from treechain.report.folder import claimed, free_name
 from treechain.report.page import render_page
 from treechain.report.provenance import FORMAT_VERSION, describe_input, versions
+from treechain.studies.skip_pointer import break_even
 
 STUDIES = {"corpus": ["02-tune-leaf-size"], "events": ["06-chain-lengths", "07-skip-pointer"]}
 PAGE, PROVENANCE = "report.html", "provenance.json"
@@ -106,17 +105,17 @@ def _reading_for(
 def _prepare(values: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
     """Check everything, then embed here, where progress shows. Returns facts about the inputs."""
     inputs: dict[str, Any] = {}
-    if given := values.get(STUDIES["events"][0]):
+    if given := values.get("07-skip-pointer"):
         log = open_events(given["events"], **given["reading"])
-        check_events(log, given)
+        settings = {name: given[name] for name in given.keys() - {"events", "reading"}}
+        break_even(log.head(100), **settings)  # a trial, which refuses impossible settings
         inputs["events"] = describe_input(given["events"], log) | {
             "events": len(log),
             "first_day": f"{log['time'].min():%Y-%m-%d}",
             "last_day": f"{log['time'].max():%Y-%m-%d}",
         }
-    if given := values.get(STUDIES["corpus"][0]):
+    if given := values.get("02-tune-leaf-size"):
         source, limit, reading = given["corpus"], given["limit"], given["reading"]
-        check_corpus(open_corpus(source, limit, **reading), given)
         for name in ("vectors", "queries"):
             if given.get(name):
                 inputs[name] = describe_input(given[name])
