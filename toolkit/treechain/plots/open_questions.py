@@ -1,6 +1,5 @@
 """Figures for `studies.open_questions`."""
 
-import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
@@ -11,14 +10,11 @@ from treechain.plots.style import new_figure
 def plot_overflow_policies(policies: pd.DataFrame) -> Figure:
     """From `overflow_policies`."""
     costs = ["writes_refused", "rows_rewritten", "leaves_over", "edges_added"]
-    figure, panel = new_figure("What does a full day cost under each policy?", size=(8, 4))
+    figure, panel = new_figure("What does a full day cost under each policy?", size=(8, 3))
     for place, cost in enumerate(costs):
-        heights = np.arange(len(policies)) + (place - 1.5) * 0.2
-        bars = panel.barh(heights, policies[cost], 0.2, label=cost.replace("_", " "))
-        panel.bar_label(bars, [f"{n:,}" if n else "" for n in policies[cost]], padding=2, size=8)
-    panel.set_yticks(range(len(policies)), policies["policy"])
+        left = policies[costs[:place]].sum(axis=1)
+        panel.barh(policies["policy"], policies[cost], 0.6, left, label=cost.replace("_", " "))
     panel.invert_yaxis()
-    panel.margins(x=0.12)
     panel.set(xlabel="rows")
     panel.grid(axis="y", visible=False)
     figure.legend(loc="outside right center")

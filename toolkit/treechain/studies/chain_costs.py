@@ -1,18 +1,20 @@
 """What each way to read a chain costs, in closed form. docs/cost-models.md has the formulas."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
+from itertools import product
 from numbers import Real
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
 from treechain.errors import InputError
-from treechain.graph import Answer, Fact, Receipt
+from treechain.graph import Answer, Fact, Graph, Receipt
 from treechain.graph.paging import NEXT, PAGE_SIZE
-from treechain.graph.readers import POINTER_STRATEGIES, Strategy
+from treechain.graph.readers import POINTER_STRATEGIES, STRATEGIES, ChainReader, Strategy
 from treechain.graph.response import envelope_size, positive_int, row_size, to_json
 
 Job = Literal["newest", "read"]
@@ -82,9 +84,11 @@ def read_costs(
     """One read of a chain of `pages` pages. Its last page has `tail_leaves`, or else is full."""
     count = np.atleast_1d(np.asarray(pages, np.int64))
     length, zero = count.astype(float), np.zeros(len(count))
-    read, rounds = length, length  # the walk: pages read whole, and serial rounds
+    read: Any = length  # pages read whole. These first values are the walk's.
+    rounds: Any = length
+    small_calls: Any = zero  # calls that fetch no page
     small_bytes: Any = zero
-    small_calls = wrong = zero
+    wrong: Any = zero
 
     if strategy == "walk_next" and job == "newest":
         read, rounds, small_calls = zero + 1, length + 1, length
@@ -176,3 +180,25 @@ def log_costs(strategy: Strategy, fills: list[list[int]], assume: Assumptions) -
         name: float(spent[0]) + assume.reads_per_append * math.fsum(each * reads_at)
         for name, spent, each in zip(Costs._fields, appends, reads, strict=True)
     }
+
+
+def counted_against_model(pages: Iterable[int]) -> pd.DataFrame:
+    """Run every reader on real chains of these lengths. The model's figures stand beside."""
+    day, rows = "2026-08-30", []
+    for length, pointer in product(pages, (False, True)):
+        events = [(day, f"record-{n:09}", "qualifies", "fact") for n in range(length * PAGE_SIZE)]
+        with Graph(skip_pointer=pointer) as graph:
+            graph.add_many(events)
+            leaf = Fact(_PAGE, "qualifies", events[0][1], derived=True)
+            assume = Assumptions(call_bytes=0, row_bytes=row_size(leaf))
+            for job, name in product(get_args(Job), STRATEGIES):
+                if pointer == (name in POINTER_STRATEGIES):
+                    reader = ChainReader(graph, name)
+                    getattr(reader, job)(f"corrections.{day}")
+                    model = read_costs(name, job, length, assume)
+                    row = {"pages": length, "job": job, "strategy": name}
+                    for measure in MEASURES:
+                        row[measure] = getattr(reader.cost, measure)
+                        row[f"model_{measure}"] = round(getattr(model, measure)[0])
+                    rows.append(row)
+    return pd.DataFrame(rows).sort_values(["pages", "job"], ignore_index=True)

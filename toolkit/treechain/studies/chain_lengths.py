@@ -51,6 +51,13 @@ class Workload:
     def __len__(self) -> int:
         return len(self.times)
 
+    def describe(self) -> pd.DataFrame:
+        """The log in one row."""
+        days = self.groups("day")
+        facts = {"events": len(self), "active_days": len(days), "first": min(days)}
+        facts |= {"last": max(days), "mean_row_bytes": round(self.mean_row)}
+        return pd.DataFrame([facts | {"too_large_for_a_page": self.oversized}])
+
     @property
     def has_time_of_day(self) -> bool:
         return len(self.groups("hour")) > len(self.groups("day"))
