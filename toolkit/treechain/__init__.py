@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from treechain.graph import Budget as Budget
     from treechain.graph import Graph as Graph
     from treechain.studies.skip_pointer import break_even as break_even
+    from treechain.studies.publish import publish as publish
+    from treechain.studies.tune import tune as tune
     from treechain.tree.config import TreeConfig as TreeConfig
     from treechain.tree.topic_tree import TopicTree as TopicTree
 
@@ -28,6 +30,8 @@ _HOMES = {
     "read_events": "corpus.readers",
     "read_vectors": "corpus.readers",
     "TreechainError": "errors",
+    "publish": "studies.publish",
+    "tune": "studies.tune",
     "Budget": "graph",
     "Graph": "graph",
     "break_even": "studies.skip_pointer",

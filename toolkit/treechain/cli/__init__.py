@@ -8,6 +8,7 @@ import typer
 
 from treechain.cli import graph_commands
 from treechain.cli.report_command import report
+from treechain.cli.tune_command import tune
 from treechain.errors import TreechainError
 
 app = typer.Typer(
@@ -34,6 +35,7 @@ def treechain(
 
 # One line for each command, in the order of `--help`: app.command("name")(function)
 app.command("report")(report)
+app.command("tune")(tune)
 app.command("break-even")(graph_commands.break_even)
 app.command("audit")(graph_commands.audit)
 app.command("serve")(graph_commands.serve)

@@ -4,7 +4,6 @@ import re
 import threading
 from collections.abc import Callable, Iterable
 from functools import wraps
-from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -17,21 +16,21 @@ from numpy.typing import ArrayLike
 from treechain.errors import InputError
 from treechain.tree import engine, invariants, routing, search, storage, tables
 from treechain.tree.canonical import as_matrix, canonical_copy, convert, scale_of
-from treechain.tree.config import SplitRule, TreeConfig
+from treechain.tree.config import SplitRule, TreeConfig, whole_number
 from treechain.tree.events import KINDS
 from treechain.tree.layout import (
     HOLDING,
     HOLDING_KEY,
-    MEMBER,
     NONE,
     RESERVED_KEYS,
     Array,
     Tree,
     with_dimension,
-    with_room,
 )
+from treechain.tree.outline import Outline
 from treechain.tree.repair import repair
 from treechain.tree.roster import Ids, as_ids, as_texts
+from treechain.tree.scan import all_dots
 from treechain.tree.store import Store
 
 Method = TypeVar("Method", bound=Callable[..., Any])
@@ -46,12 +45,6 @@ def _exclusive(method: Method) -> Method:
             return method(self, *arguments, **options)
 
     return cast(Method, in_turn)
-
-
-def _positive(name: str, value: object) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < 1:
-        raise InputError(f"{name} must be a whole number from 1, not {value!r}")
-    return int(value)
 
 
 class TopicTree:
@@ -114,18 +107,15 @@ class TopicTree:
         words = None if texts is None else as_texts(texts, len(listed))
         matrix = None if vectors is None else self._matrix(vectors, model, len(listed))
         rows, by_id = store.roster.propose(listed)
-        members = np.zeros(len(rows), MEMBER)
-        members["topic"] = HOLDING
-        tree = with_room(store.tree, members=int(rows.max(initial=0)) + 1)
+        tree = store.with_room_for(len(rows))
+        blank = missing = np.zeros(len(rows), bool)
+        if words is not None:
+            blank = np.array([text is not None and not text.strip() for text in words], bool)
+            missing = blank | np.array([text is None for text in words], bool)
+        norms = np.full(len(rows), NONE, np.int32)
         if matrix is not None and len(rows):
-            blank = missing = np.zeros(len(rows), bool)
-            if words is not None:
-                blank = np.array([text is not None and not text.strip() for text in words])
-                missing = blank | np.array([text is None for text in words])
             tree = self._sized(tree, matrix)
-            members["norm"] = convert(matrix, self.config, tree.vectors, rows, excused=missing)
-            members["embedded"] = members["norm"] >= 0
-            members["topic"][members["embedded"] & ~blank] = NONE
+            norms = convert(matrix, self.config, tree.vectors, rows, excused=missing)
 
         def forget_the_rest(done: int) -> None:
             if done < len(rows):
@@ -133,7 +123,9 @@ class TopicTree:
                 store.roster.release(rows[done:])
 
         with store.writing(now_ms, tree, model):
-            tree.members[rows] = members
+            members, embedded = tree.members, norms >= 0
+            members["norm"][rows], members["embedded"][rows] = norms, embedded
+            members["topic"][rows] = np.where(embedded & ~blank, NONE, HOLDING)
             store.roster.enrol(rows, by_id, words)
             store.run(engine.INSERT, rows, settle=forget_the_rest)
 
@@ -184,13 +176,13 @@ class TopicTree:
             store.run(engine.REVIEW, store.tree.topics["key"][store.topic_rows()])
 
     @_exclusive
-    def repair(self, *, passes: int = 12, now_ms: int | None = None) -> int:
+    def repair(self, *, passes: int = 18, now_ms: int | None = None) -> int:
         """Move stranded members to better leaves and split every overfull leaf, in place.
 
         Topics that survive keep their keys, and locked members stay. It makes at most `passes`
         passes over the tree, and returns the number of moves.
         """
-        passes = _positive("passes", passes)
+        passes = whole_number("passes", passes, 1)
         with self._store.writing(now_ms):
             return repair(self._store, passes)
 
@@ -212,9 +204,9 @@ class TopicTree:
         `effort` is the number of leaves to scan. By default the tree measures on its own members
         how many it takes to find 98% of true neighbours. `exact=True` scans them all.
         """
-        store, k = self._store, min(_positive("k", k), search.searchable(self._store))
-        threads = joblib.cpu_count() if threads is None else _positive("threads", threads)
-        effort = None if effort is None else _positive("effort", effort)
+        store, k = self._store, min(whole_number("k", k, 1), search.searchable(self._store))
+        threads = joblib.cpu_count() if threads is None else whole_number("threads", threads, 1)
+        effort = None if effort is None else whole_number("effort", effort, 1)
         canonical, norms = canonical_copy(self._matrix(queries, model), self.config)
         if k == 0 or len(canonical) == 0:
             shape = len(canonical), k
@@ -276,6 +268,33 @@ class TopicTree:
     def texts(self, ids: Ids | None = None) -> list[str | None]:
         """Members' texts, by default in the order of `members()`."""
         return self._store.roster.texts_at(self._rows(ids))
+
+    @_exclusive
+    def topic_distances(self, vectors: ArrayLike, *, model: str | None = None) -> Array:
+        """Exact squared distances to the centroids of `topics()`: (m, topics), canonical units."""
+        canonical, norms = canonical_copy(self._matrix(vectors, model), self.config)
+        tree, rows = self._store.tree, tables.listed_rows(self._store)
+        tables.weighted_radii(self._store, rows[:1])
+        products = np.zeros((len(canonical) + 3, len(rows) + 3), np.int32)
+        if self.dim:
+            all_dots(canonical, tree.centroids, rows, products)
+        distances: Array = tree.topics["norm"][rows] - 2 * products[:-3, :-3] + norms[:, None]
+        return distances
+
+    @_exclusive
+    def labels(self, words: int = 3) -> "pd.Series[str]":
+        """The keywords that set each topic's texts apart, by key, in the order of `topics()`."""
+        from treechain.tree.labels import find_words, keywords
+
+        count, outline = whole_number("words", words, 1), Outline.of(self)
+        found = keywords(find_words(self.texts()), outline.homes, outline.parents, count)
+        return pd.Series(found, pd.Index(outline.topics["key"]), name="label")
+
+    @_exclusive
+    def _repr_html_(self) -> str:
+        from treechain.tree.display import as_html
+
+        return as_html(self)
 
     @_exclusive
     def check(self) -> None:

@@ -1,0 +1,159 @@
+"""What `tune` is asked to do, checked before any long work starts."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from treechain.errors import InputError
+from treechain.graph.paging import PAGE_SIZE, Paging
+from treechain.graph.response import Budget, positive_int
+from treechain.studies.publish import MEMBER, NAMESPACE
+from treechain.studies.variants import RulesChoice, Variant, expand, listed
+from treechain.tree.config import MAX_LEAF_ITEMS
+from treechain.tree.layout import Array
+
+MAX_TREES, MAX_QUERIES, MAX_K, MAX_ID_LENGTH = 10_000, 10_000, 1_000, 10_000
+HELD_OUT, FEWEST_TEXTS = 500, 32
+_RUNGS = sorted(r for n in range(1, 15) for r in (2 << n, 3 << n) if r <= MAX_LEAF_ITEMS)
+_GRID_RUNGS = 9
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """`members` and `held_out` are rows of the corpus. `weights` has each row's share of a page."""
+
+    corpus: pd.DataFrame
+    variants: list[Variant]
+    seeds: list[int]
+    members: Array
+    held_out: Array
+    weights: Array
+    paging: Paging
+    spill_tolerance: float
+    recall: float
+    k: int
+
+
+def make_plan(
+    corpus: pd.DataFrame,
+    max_leaf_items: int | Iterable[int] | None = None,
+    *,
+    own_queries: bool = False,
+    config: RulesChoice = None,
+    orders: int = 3,
+    seed: int = 0,
+    budget: Budget | int = 40_000,
+    page_size: int | None = PAGE_SIZE,
+    spill_tolerance: float = 0.01,
+    recall: float = 0.9,
+    k: int = 10,
+    fields: str | Iterable[str] = ("id", "text"),
+    hint_length: int | None = None,
+    id_length: int | None = None,
+    **settings: Any,
+) -> Plan:
+    """Check the settings of `tune` against the corpus. This needs no vectors."""
+    paging = Paging(page_size, Budget.of(budget))
+    _within("orders", orders, Integral, 1, MAX_TREES)
+    _within("seed", seed, Integral, 0, 2**31)
+    _within("k", k, Integral, 1, MAX_K)
+    _within("spill_tolerance", spill_tolerance, Real, 0, 1)
+    _within("recall", recall, Real, 0.01, 1)
+    if hint_length is not None:
+        _within("hint_length", hint_length, Integral, 0, 2**31)
+    if id_length is not None:
+        _within("id_length", id_length, Integral, 1, MAX_ID_LENGTH)
+
+    corpus = _tidy(corpus)
+    weights = _row_weights(corpus, fields, hint_length, id_length, paging)
+    filled = np.flatnonzero(corpus["text"].str.strip().ne(""))
+    # NumPy promises a stable stream across releases for RandomState alone.
+    shuffled = np.random.RandomState([seed, 0]).permutation(filled)
+    held = 0 if own_queries else min(HELD_OUT, max(1, len(filled) // 10))
+    members = np.sort(shuffled[held:])
+
+    if max_leaf_items is None and len(filled) < FEWEST_TEXTS:
+        raise InputError(
+            f"the corpus is too small to split: it has {len(filled)} texts, and tuning needs "
+            f"{FEWEST_TEXTS}, unless you name smaller values of max_leaf_items"
+        )
+    grid = _grid(max_leaf_items, weights[members], paging)
+    variants = expand(config, grid, settings)
+    if len(members) <= grid[0]:
+        raise InputError(
+            f"the corpus is too small to split: {len(members):,} texts would go into the tree, "
+            f"and the smallest max_leaf_items is {grid[0]:,}"
+        )
+    if len(variants) * orders > MAX_TREES:
+        raise InputError(
+            f"{len(variants) * orders:,} trees are too many: the limit is {MAX_TREES:,}"
+        )
+    seeds = list(range(seed, seed + orders))
+    return Plan(
+        corpus,
+        variants,
+        seeds,
+        members,
+        shuffled[:held],
+        weights,
+        paging,
+        spill_tolerance,
+        recall,
+        k,
+    )
+
+
+def _within(name: str, value: Any, kind: type, low: float, high: float) -> None:
+    if isinstance(value, bool) or not (isinstance(value, kind) and low <= value <= high):  # type: ignore[operator]
+        number = "a whole number" if kind is Integral else "a number"
+        raise InputError(f"{name} must be {number} from {low:,} to {high:,}, not {value!r}")
+
+
+def _as_text(cells: "pd.Series[Any]") -> "pd.Series[str]":
+    return cells.astype(str).where(cells.notna(), "")
+
+
+def _tidy(corpus: pd.DataFrame) -> pd.DataFrame:
+    if "text" not in corpus:
+        columns = ", ".join(map(str, corpus.columns))
+        raise InputError(f"the corpus needs a column named text, and has only: {columns}")
+    corpus = corpus.reset_index(drop=True)
+    ids = corpus["id"] if "id" in corpus else pd.Series(np.arange(1, len(corpus) + 1))
+    if (repeated := ids.duplicated()).any():
+        row = int(repeated.argmax())
+        raise InputError(f"row {row} of the corpus repeats the id {ids.tolist()[row]!r}")
+    return corpus.assign(id=ids, text=_as_text(corpus["text"]))
+
+
+def _row_weights(
+    corpus: pd.DataFrame,
+    fields: str | Iterable[str],
+    hint_length: int | None,
+    id_length: int | None,
+    paging: Paging,
+) -> Array:
+    """A row always has its id. The other fields make up its hint."""
+    names = [name for name in listed("fields", fields or "id") if name != "id"]
+    if missing := [name for name in names if name not in corpus]:
+        columns = ", ".join(map(str, corpus.columns))
+        raise InputError(f"the corpus has no field {missing[0]!r}, only: {columns}")
+    cells = zip(*(_as_text(corpus[name]).tolist() for name in names), strict=True)
+    hints = [" | ".join(row)[:hint_length] for row in cells] or [""] * len(corpus)
+    ids = _as_text(corpus["id"]).tolist() if id_length is None else ["0" * id_length] * len(corpus)
+    rows = ((MEMBER, id_, hint) for id_, hint in zip(ids, hints, strict=True))
+    return np.array(paging.weigh(rows), np.int64)
+
+
+def _grid(given: int | Iterable[int] | None, weights: Array, paging: Paging) -> list[int]:
+    """The budgets given, or rungs that reach twice the average rows that a response holds."""
+    if given is not None:
+        return sorted(
+            positive_int("max_leaf_items", one) for one in listed("max_leaf_items", given)
+        )
+    row = paging.unpaged(f"{NAMESPACE}.t_{0:012}", weights.tolist()) / len(weights)
+    top = max(_RUNGS[2], min(2 * paging.budget.limit / row, len(weights) - 1))
+    return [rung for rung in _RUNGS if rung <= top][-_GRID_RUNGS:]

@@ -1,0 +1,93 @@
+"""The join of the two halves: a topic tree as nodes of a graph, and what those nodes weigh."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import numpy as np
+
+from treechain.errors import InputError
+from treechain.graph.graph import Graph
+from treechain.graph.paging import Leaf, Paging
+from treechain.graph.response import positive_int
+from treechain.tree.labels import find_words, keywords
+from treechain.tree.layout import Array
+from treechain.tree.outline import Outline
+from treechain.tree.topic_tree import TopicTree
+
+NAMESPACE = "topics"
+TOPIC, MEMBER = "topic", "member"
+
+
+def publish(
+    tree: TopicTree, graph: Graph, name: str = NAMESPACE, *, hint_length: int | None = None
+) -> int:
+    """Write each topic as the node `<name>.<key>`, in one transaction. Returns the rows written.
+
+    Readers start at `<name>.__root__`. A router has a `topic` edge to each child, hinted with its
+    size and keywords. A leaf has a `member` edge to each id, hinted with the text or its first
+    `hint_length` characters. A node too large for a page chains. Publishing again under the same
+    name adds what is new and ends what is gone.
+    """
+    if not isinstance(tree, TopicTree) or not isinstance(graph, Graph):
+        raise InputError("publish takes a TopicTree and then a Graph")
+    if hint_length not in (None, 0):
+        positive_int("hint_length", hint_length)
+    outline, texts = Outline.of(tree), tree.texts()
+    rows = member_rows(outline.ids.tolist(), texts, hint_length)
+    if len({row.object for row in rows}) < len(rows):
+        raise InputError("two ids, such as 7 and '7', would be one and the same text in the graph")
+    links = topic_rows(outline, keywords(find_words(texts), outline.homes, outline.parents), name)
+    nodes = {
+        link.object: [links[i] for i in children.tolist()] + [rows[i] for i in members.tolist()]
+        for link, children, members in zip(
+            links, outline.children(), outline.members(), strict=True
+        )
+    }
+    return graph.mint_nodes(name, nodes)
+
+
+def member_rows(
+    ids: Sequence[object], hints: Sequence[str | None], hint_length: int | None
+) -> list[Leaf]:
+    return [
+        Leaf(MEMBER, str(id_), (hint or "")[:hint_length])
+        for id_, hint in zip(ids, hints, strict=True)
+    ]
+
+
+def topic_rows(outline: Outline, labels: Sequence[str], name: str = NAMESPACE) -> list[Leaf]:
+    """The row that stands for each topic on its parent's page."""
+    keys, counts = outline.topics["key"].tolist(), outline.topics["count"].tolist()
+    return [
+        Leaf(TOPIC, f"{name}.{key}", f"{count} members: {label}".removesuffix(": "))
+        for key, count, label in zip(keys, counts, labels, strict=True)
+    ]
+
+
+class Sizes(NamedTuple):
+    """For each topic: its one unpaged response, and the pages and total size of its chain.
+
+    The last two are NaN where a single row is too large for a page, which `publish` refuses.
+    """
+
+    unpaged: Array
+    pages: Array
+    chained: Array
+
+
+def response_sizes(outline: Outline, labels: Sequence[str], weights: Array, rule: Paging) -> Sizes:
+    """What querying the published tree would return, given `rule.weigh` of each member's row."""
+    links = topic_rows(outline, labels)
+    link_weights = np.array(rule.weigh(links))
+    sizes = Sizes(np.zeros(len(links), np.int64), *np.full((2, len(links)), np.nan))
+    for at, (children, members) in enumerate(
+        zip(outline.children(), outline.members(), strict=True)
+    ):
+        node = links[at].object
+        rows = (link_weights[children] if len(children) else weights[members]).tolist()
+        sizes.unpaged[at] = rule.unpaged(node, rows)
+        with suppress(InputError):
+            pages = rule.pages(node, rows)
+            sizes.pages[at], sizes.chained[at] = len(pages), sum(page.size for page in pages)
+    return sizes
