@@ -1,16 +1,15 @@
 """Finding decay, and mending it. Each fault that needs no judgement carries its own fix."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
-from treechain.graph.chain import Survey
+from treechain.graph.audit_pointers import Fault, PointerCheck
 from treechain.graph.corrections import Correction, CorrectionsIndex
 from treechain.graph.instants import DAY
-from treechain.graph.paging import ENDED_ROW, NEXT, POINTERS, page_name, split_page
+from treechain.graph.paging import ENDED_ROW, POINTERS
 from treechain.graph.response import envelope_size, response_size
-from treechain.graph.settings import WING_PREFIX
 from treechain.graph.store import FACT, below, to_fact
 from treechain.progress import progress
 
@@ -23,24 +22,25 @@ Key = tuple[str, str, str]
 _NEED_JUDGEMENT = ("too_wide", "would_spill", "stray_page")
 
 
-class Fault(NamedTuple):
-    fault: str
-    node: str
-    detail: str
-    fix: Callable[[], int] | None = None
-
-
 class Audit:
     """Runs inside the caller's transaction."""
 
     def __init__(self, index: CorrectionsIndex, now: str) -> None:
         self.index, self.chains, self.store, self.db = index, index.chains, index.store, index.db
         self.settings, self.now = self.store.settings, now
+        self.pointers = PointerCheck(index, now)
 
     def table(self) -> "pd.DataFrame":
         import pandas as pd
 
-        checks = (self.missing_leaves, self.stale_leaves, self.links, self.pointers, self.sizes)
+        checks = (
+            self.missing_leaves,
+            self.ended_leaves,
+            self.stale_leaves,
+            self.links,
+            self.pointers,
+            self.sizes,
+        )
         rows = []
         with progress(len(checks), "Auditing", "check") as bar:
             for check in checks:
@@ -52,8 +52,8 @@ class Audit:
     def repair(self) -> int:
         """Chains first, so that the missing leaves land on sound ones."""
         writes = 0
-        with progress(4, "Repairing", "step") as bar:
-            for check in (self.pointers, self.stale_leaves, self.links):
+        with progress(5, "Repairing", "step") as bar:
+            for check in (self.pointers, self.ended_leaves, self.stale_leaves, self.links):
                 writes += sum(fault.fix() for fault in list(check()) if fault.fix)
                 bar.update()
             writes += self.index.mint(self._unindexed(), self.now, repair=True).writes
@@ -65,6 +65,17 @@ class Audit:
         for _, record, kind, _, valid_from, _ in self._unindexed():
             node = self.index.head(valid_from[DAY])
             yield Fault("missing_leaf", node, f"the correction '{record} {kind}' has no leaf")
+
+    def ended_leaves(self) -> Iterator[Fault]:
+        rows = self.db.execute(
+            """SELECT leaf.id, leaf.subject, leaf.predicate, leaf.object
+            FROM edges leaf JOIN edges edge ON edge.id = leaf.correction
+            WHERE leaf.correction IS NOT NULL AND leaf.valid_to IS NOT NULL
+            AND edge.valid_to IS NULL"""
+        )
+        for row, page, kind, record in rows:
+            detail = f"the correction '{record} {kind}' is open, but its leaf has ended"
+            yield Fault("missing_leaf", page, detail, partial(self._reopen, row))
 
     def stale_leaves(self) -> Iterator[Fault]:
         minted = self.db.execute(
@@ -88,28 +99,12 @@ class Audit:
 
     def links(self) -> Iterator[Fault]:
         seen = set()
-        for day in sorted(
-            {day for node in self._index_nodes() if (day := self.index.day_of(node))}
-        ):
+        for day in sorted({day for node in self.index.nodes() if (day := self.index.day_of(node))}):
             for parent, _, child, _ in self.index.missing_links(day):
                 if child not in seen:
                     seen.add(child)
                     fix = partial(self.index.link, day, self.now)
                     yield Fault("unlinked_node", child, f"{parent} has no edge to it", fix)
-
-    def pointers(self) -> Iterator[Fault]:
-        """Faults of `next` and `last`. A caller's `next` outside the indexes is no chain."""
-        sql = "SELECT DISTINCT subject FROM edges WHERE predicate IN (?, ?)"
-        pointing = {split_page(node)[0] for (node,) in self.db.execute(sql, POINTERS)}
-        sql = "SELECT DISTINCT head FROM edges WHERE head IS NOT NULL AND page > 1"
-        heads = {head for (head,) in self.db.execute(sql)} | self.chains.minted(pointing)
-        later = {head for head, page in map(split_page, self._index_nodes()) if page > 1}
-        heads.update(filter(self.index.day_of, later | pointing))
-        heads.update(head for head in pointing if head.startswith(WING_PREFIX) and ".root" in head)
-        for head in sorted(heads):
-            survey = self.chains.survey(head)
-            yield from self._broken(survey)
-            yield from self._stale_pointers(survey)
 
     def sizes(self) -> Iterator[Fault]:
         budget, most = self.settings.budget, self.settings.page_size
@@ -128,58 +123,8 @@ class Audit:
             if size > budget.limit:
                 yield Fault("would_spill", node, f"its response takes {size:,}, over {budget}")
 
-    def _broken(self, survey: Survey) -> Iterator[Fault]:
-        head, tail = survey.head, survey.tail
-        for step in survey.nexts:
-            if not survey.is_sound(step) or step.page >= tail:
-                wrong = "an empty page" if survey.is_sound(step) else "not the following page"
-                detail = f"its {NEXT} leads to {step.target}, {wrong}"
-                fix = partial(self._drop_pointer, step.id)
-                yield Fault("broken_chain", page_name(head, step.page), detail, fix)
-        for page in survey.unlinked():
-            detail = f"it has no {NEXT}, yet the chain goes on to page {tail}"
-            fix = partial(self._relink, head, page)
-            yield Fault("broken_chain", page_name(head, page), detail, fix)
-        for page in sorted(survey.filled):
-            if page > tail:
-                detail = f"it lies far past the end of its chain, page {tail}"
-                yield Fault("stray_page", page_name(head, page), detail)
-
-    def _stale_pointers(self, survey: Survey) -> Iterator[Fault]:
-        head, tail = survey.head, page_name(survey.head, survey.tail)
-        stale = [last for last in survey.lasts if last.target != tail]
-        for last in stale:
-            detail = f"its skip pointer leads to {last.target}, but the chain ends at {tail}"
-            yield Fault("stale_pointer", head, detail, partial(self._repoint, survey, last.id))
-        if self.store.stored.skip_pointer and survey.tail > 1 and not survey.lasts:
-            detail = f"it has no skip pointer, but the chain ends at {tail}"
-            yield Fault("stale_pointer", head, detail, partial(self._repoint, survey, None))
-
-    def _relink(self, head: str, page: int) -> int:
-        if self.chains.tail(head) is None:
-            return self.chains.adopt(head, self.now)
-        sql = (
-            "SELECT 1 FROM edges WHERE head = ? AND page = ? AND predicate = ? AND valid_to IS NULL"
-        )
-        if self.store.value(sql, head, page + 1, NEXT):
-            return 0
-        return self.chains.link(head, [page], self.now)
-
-    def _drop_pointer(self, row: int) -> int:
-        self.db.execute("UPDATE edges SET head = NULL, page = NULL WHERE id = ?", (row,))
-        return self.store.end([row], self.now)
-
-    def _repoint(self, survey: Survey, row: int | None) -> int:
-        head = survey.head
-        if row is not None and survey.tail == 1:
-            return self._drop_pointer(row)
-        writes = self.chains.adopt(head, self.now)
-        kept = self.store.value("SELECT id FROM edges WHERE head = ? AND page = 0", head)
-        if row is not None and (row != kept or len(survey.lasts) > 1):
-            writes += self._drop_pointer(row)
-        if any(last.target == page_name(head, survey.tail) for last in survey.lasts):
-            return writes
-        return writes + self.chains.point(head, survey.tail, self.now)
+    def _reopen(self, row: int) -> int:
+        return self.db.execute("UPDATE edges SET valid_to = NULL WHERE id = ?", (row,)).rowcount
 
     def _stale(self, row: int, page: str, kind: str, record: str, ends: list[str]) -> Fault:
         fix = partial(self.store.end, [row], max(ends, default=self.now))
@@ -224,7 +169,3 @@ class Audit:
                 if valid_to is None:
                     leaves.append((row, page))
         return written
-
-    def _index_nodes(self) -> list[str]:
-        sql = "SELECT DISTINCT subject FROM edges WHERE subject >= ? AND subject < ?"
-        return [node for (node,) in self.db.execute(sql, below(f"{self.index.root}."))]

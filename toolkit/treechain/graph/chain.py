@@ -116,7 +116,7 @@ class Chains:
                 rows.append(_next_row(head, page - 1, leaves[0][3], now))
             rows += [(name, *leaf, now, head, page, size) for leaf, size in islice(pending, count)]
         self.db.executemany(_MINT, rows)
-        if page > tail and self.settings.skip_pointer is True:
+        if page > tail and self._keeps_pointer(head):
             writes += self.point(head, page, now)
         return Receipt(writes + len(rows), name, page > tail)
 
@@ -154,6 +154,12 @@ class Chains:
     def adopt(self, head: str, now: str) -> int:
         """Take over what callers wrote on this chain, unless that is done. Returns the writes."""
         return self._adopt(head, now)[1] if self.tail(head) is None else 0
+
+    def _keeps_pointer(self, head: str) -> bool:
+        if self.store.stored.skip_pointer:
+            return self.settings.skip_pointer is True
+        # A pointer that was written by hand must not go stale once callers may not move it.
+        return bool(self.store.value("SELECT 1 FROM edges WHERE head = ? AND page = 0", head))
 
     def _adopt(self, head: str, now: str) -> tuple[int, int]:
         """Count hand-written rows into their pages, so that minting goes on from where they end."""

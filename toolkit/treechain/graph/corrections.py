@@ -49,6 +49,11 @@ class CorrectionsIndex:
     def is_correction(self, subject: str, predicate: str) -> bool:
         return predicate in self.predicates and not self.holds(subject)
 
+    def nodes(self) -> list[str]:
+        """Every node in the namespace that has edges, minted or not."""
+        sql = "SELECT DISTINCT subject FROM edges WHERE subject >= ? AND subject < ?"
+        return [node for (node,) in self.db.execute(sql, below(f"{self.root}."))]
+
     def mint(self, corrections: Iterable[Correction], now: str, *, repair: bool = False) -> Receipt:
         """A leaf for each correction on its day's chain, and the path from the root to that day."""
         days: dict[str, list[NewLeaf]] = defaultdict(list)

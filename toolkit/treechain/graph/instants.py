@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from datetime import UTC, date, datetime, time
+from numbers import Number
 from typing import Any
 
 from treechain.errors import InputError
@@ -13,7 +14,7 @@ DAY = slice(len("2000-01-01"))
 def instant(value: Any, name: str, *, end: bool = False) -> str:
     """`value` in stored form. A bare date is the day's start, or with `end` its last moment."""
     try:
-        moment = value if isinstance(value, date) else _parse(str(value))
+        moment = value if isinstance(value, date) else _parse(value)
         if not isinstance(moment, datetime):
             moment = datetime.combine(moment, time.max if end else time.min)
         if moment.utcoffset() is not None:
@@ -31,7 +32,10 @@ def start_of(period: str) -> str:
     return period + "0000-01-01T00:00:00.000000Z"[len(period) :]
 
 
-def _parse(text: str) -> date:
+def _parse(value: Any) -> date:
+    if isinstance(value, Number):
+        raise ValueError("a number could count seconds, days or digits")
+    text = str(value)
     with suppress(ValueError):
         return date.fromisoformat(text)
     return datetime.fromisoformat(text)

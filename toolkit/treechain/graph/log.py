@@ -1,6 +1,6 @@
 """An event log as checked columns of text, ready to be stored."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treechain.errors import InputError
@@ -29,7 +29,7 @@ def event_columns(events: Any) -> Log:
                 f"events must be a DataFrame or a list of rows, not {type(events).__name__}: "
                 "read a file with read_events"
             )
-        events = pd.DataFrame(events).rename(columns=dict(enumerate(Log._fields)))
+        events = pd.DataFrame([_named(row) for row in events])
     if len(events) == 0:
         return Log([], [], [], [], [])
     if missing := [name for name in Log._fields[:4] if name not in events]:
@@ -38,6 +38,14 @@ def event_columns(events: Any) -> Log:
     columns = {name: _texts(events[name], name) for name in Log._fields[1:4]}
     columns["hint"] = _texts(events["hint"], "hint") if "hint" in events else [""] * len(events)
     return Log(_instants(events["time"]), **columns)
+
+
+def _named(row: Any) -> Mapping[str, Any]:
+    if isinstance(row, Mapping):
+        return row
+    if isinstance(row, tuple | list) and len(row) <= len(Log._fields):
+        return dict(zip(Log._fields, row, strict=False))
+    raise InputError(f"an event is a dict or a tuple of {', '.join(Log._fields)}, not {row!r}")
 
 
 def _texts(column: "pd.Series[Any]", name: str) -> list[str]:

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal
 
 from treechain.errors import InputError
-from treechain.graph.paging import PAGE_SIZE, POINTERS, Paging
+from treechain.graph.paging import ENDED_ROW, PAGE_SIZE, POINTERS, Paging
 from treechain.graph.response import Budget
 
 WING_PREFIX = "wing_"
@@ -31,6 +31,11 @@ class Settings:
         if self.skip_pointer not in (False, True, "client"):
             raise InputError(f"skip_pointer is False, True or 'client', not {self.skip_pointer!r}")
         check_namespace(self.namespace)
+        if (lack := 2 * ENDED_ROW - self.paging.room(f"{self.namespace}.2000-01-01")) > 0:
+            raise InputError(
+                f"a budget of {self.budget} is too small for a page and its pointers: "
+                f"it takes at least {self.budget.limit + lack + 1:,}"
+            )
         given = self.correction_predicates
         predicates = {given} if isinstance(given, str) else set(given)
         for predicate in predicates:
