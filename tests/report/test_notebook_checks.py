@@ -74,3 +74,5 @@ def test_a_notebook_has_parameters_and_ends_in_a_compared_finding(path):
     assert last.metadata.tags == ["finding"]
     assert "NBVAL_" not in last.source
     assert notebooks.finding(notebook)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
+    assert [output for output in outputs if output.get("name") == "stderr"] == []

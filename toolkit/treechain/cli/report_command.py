@@ -2,7 +2,9 @@
 
 import html
 import json
+import signal
 from pathlib import Path
+from textwrap import fill
 from typing import Annotated, Any
 
 import typer
@@ -69,10 +71,12 @@ def report(
     }
     reading = options.reading_options(column, date_order, sheet, encoding)
     settings |= dict(map(_parameter, other or []))
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too cleans up
     page, findings = write_report(corpus, events, output, reading, settings)
     for finding in findings:
-        lead = finding.partition("\n\n")[0]
-        print(html.unescape(lead.replace("**", "").replace("`", "")), end="\n\n")
+        plain = html.unescape(finding.replace("**", "").replace("`", ""))
+        for paragraph in plain.split("\n\n"):
+            print(fill(paragraph, 100), end="\n\n")
     print(f"Report: {page}")
 
 

@@ -1,7 +1,9 @@
 """Finds and runs a sentence-transformers model. Only `Encoder` imports torch."""
 
 import hashlib
+import logging
 import os
+import warnings
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -31,6 +33,8 @@ class Model:
 
 def find_model(name: str | Path) -> Model:
     """The model in a folder, or on the Hub. Only a first use of a Hub model needs the network."""
+    # In a notebook without ipywidgets, importing the Hub's client warns about its own bars.
+    warnings.filterwarnings("ignore", "IProgress not found")
     if str(name) and Path(name).is_dir():
         folder = Path(name).resolve()
         return Model(folder.name, _hash_folder(folder), folder)
@@ -72,26 +76,23 @@ def _downloaded(name: str) -> Model | None:
 
 
 def _load(source: str, **options: Any) -> Any:
-    from huggingface_hub.utils import logging as hub_logging
+    """Load without the libraries' warnings, and with their bars only where files may download."""
     from sentence_transformers import SentenceTransformer
-    from transformers.utils import logging
+    from transformers.utils import logging as bars
 
-    had_bars, levels = logging.is_progress_bar_enabled(), {}
-    for library in (logging, hub_logging):
-        levels[library] = library.get_verbosity()
-        library.set_verbosity_error()
-    if quiet() or options.get("revision"):  # nothing to download, so no bar is of use
-        logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    had_bars, silenced = bars.is_progress_bar_enabled(), logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    if quiet() or options.get("local_files_only"):
+        bars.disable_progress_bar()  # type: ignore[no-untyped-call]
     try:
         return SentenceTransformer(source, **options)
     except Exception as error:  # the loaders of several libraries share no narrower base
         reason = str(error).strip().partition("\n")[0]
         raise InputError(f"cannot load the model {source!r}: {reason}") from error
     finally:
-        for library, level in levels.items():
-            library.set_verbosity(level)
+        logging.disable(silenced)
         if had_bars:
-            logging.enable_progress_bar()  # type: ignore[no-untyped-call]
+            bars.enable_progress_bar()  # type: ignore[no-untyped-call]
 
 
 def has_bfloat16() -> bool:
@@ -109,7 +110,11 @@ class Encoder:
 
         exact = precision == "exact"
         source = str(model.folder or model.name)
-        self._network = _load(source, revision=model.revision, device="cpu" if exact else None)
+        options = {"revision": model.revision, "device": "cpu" if exact else None}
+        try:
+            self._network = _load(source, local_files_only=True, **options)
+        except InputError:  # an interrupted download leaves some files to fetch
+            self._network = _load(source, **options)
         fast_type = torch.bfloat16 if has_bfloat16() else torch.float32
         self._network.to(torch.float64 if exact else fast_type)
 

@@ -4,7 +4,9 @@ import ast
 import os
 import subprocess
 import sys
-from collections.abc import Mapping
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -91,27 +93,47 @@ def execute(notebook: Notebook, folder: Path, *, export: bool = False) -> None:
     own_python = KernelSpecManager(kernel_dirs=[])
     kernel = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=own_python)
     environment = os.environ | {EXPORT_VARIABLE: str(folder.resolve()) if export else ""}
-    code_cells = sum(cell.cell_type == "code" for cell in notebook.cells)
+    client = NotebookClient(
+        notebook,
+        km=kernel,
+        record_timing=False,
+        coalesce_streams=True,
+        shutdown_kernel="immediate",
+        extra_arguments=["--HistoryManager.hist_file=:memory:"],
+    )
     if not quiet():
         print(f"Running: {title(notebook)}", file=sys.stderr)
-    with progress(code_cells, "running", "cell") as bar:
-        client = NotebookClient(
-            notebook,
-            km=kernel,
-            record_timing=False,
-            coalesce_streams=True,
-            extra_arguments=["--HistoryManager.hist_file=:memory:"],
-            on_cell_executed=lambda **_: bar.update(),
-        )
+    code = [(at, cell) for at, cell in enumerate(notebook.cells) if cell.cell_type == "code"]
+    start = {"cwd": str(folder), "env": environment, "stderr": subprocess.DEVNULL}
+    try:
+        # `client.execute` would take over Ctrl-C, and report it as a dead kernel.
+        with client.setup_kernel(cleanup_kc=True, **start), _ticking(len(code)) as bar:
+            for count, (at, cell) in enumerate(code, 1):
+                client.execute_cell(cell, at, count)
+                bar.update()
+    except CellExecutionError as error:
+        if error.ename == InputError.__name__:
+            raise InputError(error.evalue) from error
+        raise TreechainError(f"a notebook stopped: {error.ename}: {error.evalue}") from error
+    except DeadKernelError as error:
+        raise TreechainError(
+            "a notebook's process was killed: if memory ran out, take a sample with --limit"
+        ) from error
+
+
+@contextmanager
+def _ticking(cells: int) -> Iterator[Any]:
+    """A progress bar whose clock also runs during a long cell."""
+    done = threading.Event()
+    with progress(cells, "running", "cell") as bar:
+        bar.miniters, bar.dynamic_miniters = 0, False
+
+        def tick() -> None:
+            while not done.wait(1):
+                bar.update(0)
+
+        threading.Thread(target=tick, daemon=True).start()
         try:
-            client.execute(
-                cwd=str(folder), env=environment, stderr=subprocess.DEVNULL, cleanup_kc=True
-            )
-        except CellExecutionError as error:
-            if error.ename == InputError.__name__:
-                raise InputError(error.evalue) from error
-            raise TreechainError(f"a notebook stopped: {error.ename}: {error.evalue}") from error
-        except DeadKernelError as error:
-            raise TreechainError(
-                "a notebook's process was killed: if memory ran out, take a sample with --limit"
-            ) from error
+            yield bar
+        finally:
+            done.set()

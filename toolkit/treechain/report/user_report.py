@@ -7,21 +7,25 @@ from pathlib import Path
 from typing import Any
 
 from treechain.corpus.datasets import SAMPLE_SEED
-from treechain.corpus.readers import EVENT_COLUMNS
+from treechain.corpus.readers import EVENT_COLUMNS, read_corpus, read_vectors
 from treechain.corpus.sources import (
     Source,
     is_built_in,
+    open_corpus,
     open_embedded,
     open_events,
     source_name,
 )
+from treechain.corpus.tables import file_format
 from treechain.errors import InputError
 from treechain.notebook import RECORDS_FILE
 from treechain.report import notebooks
 from treechain.report.folder import claimed, free_name
 from treechain.report.page import render_page
 from treechain.report.provenance import FORMAT_VERSION, describe_input, versions
+from treechain.studies.plan import make_plan
 from treechain.studies.skip_pointer import break_even
+from treechain.tree.topic_tree import TopicTree
 
 STUDIES = {"corpus": ["02-tune-leaf-size"], "events": ["06-chain-lengths", "07-skip-pointer"]}
 PAGE, PROVENANCE = "report.html", "provenance.json"
@@ -82,6 +86,9 @@ def _parameters(
         for name in STUDIES[kind]:
             defaults = notebooks.parameters(studies[name])
             values[name] = {key: (own | given).get(key, value) for key, value in defaults.items()}
+    for name in _PATH_PARAMETERS:
+        if not isinstance(given.get(name, ""), str):
+            raise InputError(f"{name} is a name or a path, not {given[name]!r}")
     known = {name for own in values.values() for name in own} - {*STUDIES, "reading"}
     if unknown := sorted(given.keys() - known):
         raise InputError(
@@ -115,12 +122,17 @@ def _prepare(values: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
             "last_day": f"{log['time'].max():%Y-%m-%d}",
         }
     if given := values.get("02-tune-leaf-size"):
-        source, limit, reading = given["corpus"], given["limit"], given["reading"]
-        for name in ("vectors", "queries"):
-            if given.get(name):
-                inputs[name] = describe_input(given[name])
-        how = {name: given[name] for name in ("vectors", "model", "precision")}
+        settings = dict(given)
+        source, limit, reading = (settings.pop(name) for name in ("corpus", "limit", "reading"))
+        how = {name: settings.pop(name) for name in ("vectors", "model", "precision")}
+        queries = settings.pop("queries")
+        make_plan(open_corpus(source, limit, **reading), own_queries=bool(queries), **settings)
+        for name, path in (("vectors", how["vectors"]), ("queries", queries)):
+            if path:
+                (read_vectors if file_format(Path(path)) == ".npy" else read_corpus)(path)
+                inputs[name] = describe_input(path)
         corpus, embedding = open_embedded(source, limit, **how, **reading)
+        TopicTree().insert([0], [[1.0]])  # a first use compiles the kernels, and says so here
         inputs["corpus"] = describe_input(source, corpus) | {"texts": len(corpus)}
         inputs["corpus"] |= {"sample_seed": SAMPLE_SEED, "dimension": embedding.vectors.shape[1]}
         for fact in ("empty", "cut_short", "model", "revision", "precision"):
