@@ -33,21 +33,22 @@ _FOLDER = _kernel_folder()
 
 def _widened(kind: Any) -> Any:
     if isinstance(kind, types.BaseAnonymousTuple):
-        return types.UniTuple(types.int64, len(kind))  # type: ignore[arg-type, no-untyped-call]
-    return types.int64 if isinstance(kind, types.Integer) else types.unliteral(kind)
+        return types.UniTuple(types.int64, len(kind))
+    signed = isinstance(kind, types.Integer) and kind.signed
+    return types.int64 if signed else types.unliteral(kind)
 
 
 class _Kernel(CPUDispatcher):
-    """Takes every integer as int64. numba would compile a version for each width and constant."""
+    """Takes signed integers as int64. numba would compile one version per width and constant."""
 
     def get_call_template(self, args: Any, kws: Any) -> Any:
-        return super().get_call_template(tuple(map(_widened, args)), kws)  # type: ignore[no-untyped-call]
+        return super().get_call_template(tuple(map(_widened, args)), kws)
 
 
 def kernel(function: Function) -> Function:
     """Compile a function that only other kernels call."""
     options = _OPTIONS | {"nopython": True, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    return cast(Function, _Kernel(function, targetoptions=options))  # type: ignore[no-untyped-call]
+    return cast(Function, _Kernel(function, targetoptions=options))
 
 
 def entry_point(function: Function) -> Function:
@@ -66,4 +67,4 @@ def prepare(compiled: Any, *arguments: object) -> None:
         return
     if not quiet() and not any(Path(compiled.stats.cache_path or _FOLDER).glob("engine.*.nbc")):
         print("treechain: compiling the tree's kernels, on first use only", file=sys.stderr)
-    compiled.compile(tuple(numba.typeof(argument) for argument in arguments))  # type: ignore[no-untyped-call]
+    compiled.compile(tuple(numba.typeof(argument) for argument in arguments))

@@ -20,6 +20,13 @@ MAX_TIME_MS = 2**61
 SplitRule = Callable[[NDArray[np.float32]], ArrayLike]
 
 
+def whole_number(name: str, value: Any, low: int, high: int = MAX_TIME_MS) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        upto = f" to {high:,}" if high < MAX_TIME_MS else ""
+        raise InputError(f"{name} must be a whole number from {low:,}{upto}, not {value!r}")
+    return int(value)
+
+
 class _Derived(int):
     """A default worked out from the budget. `dataclasses.replace` works it out afresh."""
 
@@ -54,7 +61,12 @@ class TreeConfig:
     @classmethod
     def tuned(cls, **settings: Any) -> "TreeConfig":
         """Rules under which no leaf overflows and few members are stranded."""
-        preset = {"split_cut": "balanced", "insert_beam": 8, "reassign_neighbours": 16}
+        preset = {
+            "split_cut": "balanced",
+            "insert_beam": 8,
+            "reassign_neighbours": 16,
+            "rebalance": False,
+        }
         return cls(**{**preset, **settings})
 
     def __post_init__(self) -> None:
@@ -69,7 +81,7 @@ class TreeConfig:
         self._whole("reassign_neighbours", 0, MAX_BEAM - 2)
         self._whole("rebalance_cooldown_ms", 0, MAX_TIME_MS)
         if self.max_events is not None:
-            self._whole("max_events", 0, 2**62)
+            self._whole("max_events", 0, MAX_TIME_MS)
         self._share("min_split_gain")
         self._share("ambiguity_margin")
         self._choice("split_cut", "natural", "balanced")
@@ -91,12 +103,8 @@ class TreeConfig:
         value = getattr(self, name)
         if default is not None and (value is None or isinstance(value, _Derived)):
             object.__setattr__(self, name, _Derived(default))
-        elif isinstance(value, Integral) and type(value) is not bool and low <= int(value) <= high:
-            object.__setattr__(self, name, int(value))
         else:
-            raise InputError(
-                f"{name} must be a whole number from {low:,} to {high:,}, not {value!r}"
-            )
+            object.__setattr__(self, name, whole_number(name, value, low, high))
 
     def _share(self, name: str) -> None:
         value = getattr(self, name)

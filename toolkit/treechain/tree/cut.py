@@ -7,7 +7,7 @@ The units stand in `work` with their sides. The scratch topics WHOLE, LEFT (side
 import numpy as np
 
 from treechain.tree.compiling import kernel
-from treechain.tree.dots import dots, four
+from treechain.tree.dots import dots, fetch, four
 from treechain.tree.events import (
     AS_FOUND,
     CUT_MOVED,
@@ -39,10 +39,12 @@ from treechain.tree.units import (
     set_locked_aside,
 )
 
+AHEAD = 12  # vectors on their way from memory while the earlier ones are compared
+
 
 @kernel
 def farthest_pair(t: Tree, n: int, leaf: bool) -> tuple[int, int]:
-    """The two units farthest apart. Among equal pairs, the tie-break picks one end, then the other."""
+    """The two units farthest apart. Among equal pairs, the tie-break picks each end in turn."""
     rows, units, norms, reach = (
         t.vectors if leaf else t.centroids,
         t.work[UNIT],
@@ -53,6 +55,7 @@ def farthest_pair(t: Tree, n: int, leaf: bool) -> tuple[int, int]:
         stop = min(start + 4, n)
         dots(t.work, rows, four(units, start, n), rows, units, stop)
         for i in range(start, stop):
+            fetch(rows, units[min(i + AHEAD, n - 1)])
             products, norm, farthest = t.work[i - start], norms[i], np.int32(0)
             for j in range(i):
                 distance = np.int32(norm + norms[j] - 2 * products[j])

@@ -5,6 +5,7 @@ It returns to Python whenever it needs something, and picks up where it stopped.
 
 from treechain.tree import events
 from treechain.tree.compiling import entry_point, kernel
+from treechain.tree.dots import fetch
 from treechain.tree.events import AS_FOUND, log
 from treechain.tree.jobs import at_hard_limit, can_shed, dequeue, load, review, underfull
 from treechain.tree.keys import find
@@ -18,8 +19,9 @@ from treechain.tree.layout import (
     Array,
     Tree,
 )
-from treechain.tree.reassign import neighbourhood, reassign, reassign_around
+from treechain.tree.reassign import reassign
 from treechain.tree.rebalance import rebalance
+from treechain.tree.reference import by_reference
 from treechain.tree.routing import place
 from treechain.tree.split import promote, split
 from treechain.tree.underflow import collapse_root, refill, shrink, vacate
@@ -38,6 +40,13 @@ def _topic_of(t: Tree, key: int) -> int:
 
 
 @kernel
+def _trade(t: Tree, halves: tuple[int, int]) -> None:
+    if t.rules.reassign_neighbours > 0:
+        for half in halves:
+            reassign(t, half, t.rules.reassign_neighbours + 2, True)
+
+
+@kernel
 def _grow(t: Tree, topic: int) -> None:
     """Split a leaf, and then each router that overflows above its halves."""
     halves = split(t, topic)
@@ -48,10 +57,10 @@ def _grow(t: Tree, topic: int) -> None:
             promote(t, half)
         router = t.topics[half].parent
         while t.topics[router].fanout > t.rules.max_children:
-            router = t.topics[split(t, router)[0]].parent
-    if t.rules.reassign_neighbours > 0:
-        for half in halves:
-            reassign_around(t, half)
+            routers = split(t, router)
+            _trade(t, routers)
+            router = t.topics[routers[0]].parent
+    _trade(t, halves)
 
 
 @kernel
@@ -88,7 +97,7 @@ def _write(t: Tree, action: int, member: int, key: int) -> int:
 
     source, target = it.topic, NONE
     if action == INSERT:  # it.topic is NONE, or HOLDING for a member that must wait there
-        it.arrival = t.state.step
+        it.arrival, it.locked = t.state.step, False
         source, target = NONE, place(t, member) if it.topic == NONE else HOLDING
     elif action == EMBED:
         it.embedded = True
@@ -113,26 +122,24 @@ def _write(t: Tree, action: int, member: int, key: int) -> int:
 
 
 @kernel
-def _visit(t: Tree, action: int, key: int, width: int) -> None:
+def _visit(t: Tree, action: int, key: int, argument: int) -> None:
     topic = _topic_of(t, key)
     if topic == NONE:
         return
     if action == REVIEW:
-        review(t, topic, width)
+        review(t, topic, argument)
     else:
-        before = t.state.moved
-        reassign(t, topic, neighbourhood(t, topic, width))
-        if t.state.moved > before:
-            log(t, events.REASSIGN, AS_FOUND, topic, NONE, NONE, t.state.moved - before)
+        reassign(t, topic, argument, False)
 
 
 @entry_point
-def run(t: Tree, action: int, items: Array, argument: int) -> int:
+def run(tree: Tree, action: int, items: Array, argument: int) -> int:
     """Work through items[state.cursor:], and return DONE or what is needed to go on.
 
     `argument` is the target's key for TRANSFER, the changes to count for REVIEW, and the number of
     neighbours for REASSIGN.
     """
+    t = by_reference(tree)
     state = t.state
     state.spent = 0
     while True:
@@ -149,7 +156,7 @@ def run(t: Tree, action: int, items: Array, argument: int) -> int:
                 return PAUSED
             splitting = load(t, job) > t.rules.max_leaf_items and can_shed(t, job)
             if splitting and t.rules.own_split_rule and not state.cut_ready:
-                gather(t, job)
+                gather(t, job, 0)
                 return NEEDS_CUT
             state.cut_ready = False
             lost = _run_job(t, job)
@@ -162,6 +169,7 @@ def run(t: Tree, action: int, items: Array, argument: int) -> int:
             if action >= REVIEW:
                 _visit(t, action, items[state.cursor], argument)
             else:
+                fetch(t.vectors, items[min(state.cursor + 2, len(items) - 1)])
                 lost = _write(t, action, items[state.cursor], argument)
             state.cursor += 1
         if lost != NONE:

@@ -32,7 +32,9 @@ def members_by_leaf(store: Store) -> Iterator[tuple[int, Array]]:
 def rescan(store: Store) -> dict[str, Array]:
     """Every topic's triplet and number of locked members, from the members alone."""
     tree = store.tree
-    found = {name: np.zeros(len(tree.topics), np.int64) for name in ("count", "squares", "locked")}
+    found: dict[str, Array] = {
+        name: np.zeros(len(tree.topics), np.int64) for name in ("count", "squares", "locked")
+    }
     found["sums"] = np.zeros(tree.sums.shape, np.int64)
     for leaf, rows in members_by_leaf(store):
         vectors = tree.vectors[rows].astype(np.int32)
@@ -86,9 +88,7 @@ def _rules(store: Store) -> Iterator[tuple[str, Array, Array]]:
     yield "members sit in leaves", in_leaf & (embedded | (homes == HOLDING)), homes
     members, homes = members[embedded], homes[embedded]
     before = tree.members["previous"][members]
-    pointer = np.where(
-        before == NONE, tree.topics["first_member"][homes], tree.members["next"][before]
-    )
+    pointer = np.where(before == NONE, tree.topics["first_member"][homes], tree.next_member[before])
     same_leaf = (before == NONE) | (tree.members["topic"][before] == homes)
     yield "a leaf lists its members", (pointer == members) & same_leaf, homes
 
@@ -134,7 +134,7 @@ def check(store: Store) -> None:
 def fingerprint(store: Store) -> str:
     tree, rows = store.tree, store.topic_rows()
     keys, parents = tree.topics["key"], tree.topics["parent"][rows[2:]]
-    shape = [[store.dim, waiting(store), len(rows)], keys[rows], keys[parents]]
+    shape = [np.array([store.dim, waiting(store), len(rows)]), keys[rows], keys[parents]]
     digest = hashlib.sha256(np.concatenate([*shape, tree.topics["count"][rows]], dtype="<i8").data)
     for _, members in sorted(members_by_leaf(store), key=lambda leaf: keys[leaf[0]]):
         vectors = tree.vectors[members, : store.dim]

@@ -26,7 +26,7 @@ RESERVED_KEYS = {ROOT_KEY: "__root__", HOLDING_KEY: "__unassigned_active__"}
 SETTLED, DEFERRED, UNDERFILLED = range(3)
 
 # Rows of `work`. Rows 0 to 3 receive dot products.
-UNIT, NORM, SIDE, SCORE, PINNED, TARGET, FOUND, DISTANCE, OPENED, GROUP, WORK_ROWS = range(4, 15)
+UNIT, NORM, SIDE, SCORE, PINNED, TARGET, GROUP, GROUP_NORM, WORK_ROWS = range(4, 13)
 
 # The most topics or events that one job can add: a few at each level of the deepest tree.
 JOB_ROOM = 128
@@ -55,9 +55,7 @@ TOPIC = _record(
     live="?",
     cooldown_until="i8",
 )
-MEMBER = _record(
-    arrival="i8", topic="i4", next="i4", previous="i4", norm="i4", locked="?", embedded="?"
-)
+MEMBER = _record(arrival="i8", topic="i4", previous="i4", norm="i4", locked="?", embedded="?")
 EVENT = _record(
     step="i8",
     time_ms="i8",
@@ -113,8 +111,10 @@ class Tree(NamedTuple):
     centroids: Array  # int16 (topics, width)
     children: Array  # int32 (topics, max_children + 1)
     members: Array  # MEMBER records
+    next_member: Array  # int32 (members,): a leaf's list, kept apart so that it stays in cache
     vectors: Array  # int16 (members, width): canonical vectors
     work: Array  # int32 scratch (WORK_ROWS, more than any topic holds)
+    beam: Array  # int64 scratch (2, MAX_BEAM) for a descent
     events: Array  # EVENT records that Python has not collected yet
 
 
@@ -169,8 +169,10 @@ def empty_tree(config: TreeConfig) -> Tree:
         centroids=np.zeros((0, 0), np.int16),
         children=np.zeros((0, config.max_children + 1), np.int32),
         members=np.zeros(0, MEMBER),
+        next_member=np.zeros(0, np.int32),
         vectors=np.zeros((0, 0), np.int16),
         work=np.zeros((0, 0), np.int32),
+        beam=np.zeros((2, MAX_BEAM), np.int64),
         events=np.zeros(EVENT_BUFFER, EVENT),
     )
     return with_room(tree, members=1, topics=FIRST_TOPIC + 2 * JOB_ROOM)
@@ -194,6 +196,7 @@ def with_room(tree: Tree, members: int = 0, topics: int = 0) -> Tree:
         rows = max(members, len(tree.members) * 5 // 4)
         tree = tree._replace(
             members=_longer(tree.members, rows),
+            next_member=_longer(tree.next_member, rows),
             vectors=_longer(tree.vectors, rows),
             work=aligned((WORK_ROWS, padded(rows + 2 * MAX_BEAM)), np.int32),
         )

@@ -12,7 +12,7 @@ from treechain.tree.events import (
 from treechain.tree.jobs import review
 from treechain.tree.layout import NONE, SCORE, SIDE, UNIT, Tree
 from treechain.tree.triplets import mean_square
-from treechain.tree.units import gather, move, pick, score_preference, set_locked_aside
+from treechain.tree.units import ALL, gather, move, pick, score_preference, set_locked_aside
 
 
 @kernel
@@ -35,7 +35,7 @@ def _uneven(t: Tree, large: int, small: int) -> bool:
 def _move_borderline(t: Tree, large: int, small: int) -> int:
     """Move members that are nearer the small leaf, keenest first, while neither radius grows."""
     large_limit, small_limit = mean_square(t, large), mean_square(t, small)
-    n, moved = gather(t, large), 0
+    n, moved = gather(t, large, ALL), 0
     set_locked_aside(t, n)
     score_preference(t, n, True, t.centroids, small, large)
     while (
@@ -57,7 +57,7 @@ def _move_borderline(t: Tree, large: int, small: int) -> int:
 
 @kernel
 def rebalance(t: Tree, router: int) -> None:
-    """If the largest leaf holds over twice the smallest, and the cooldown is over, even them out."""
+    """Even out the largest and smallest leaf, if they are uneven and the cooldown is over."""
     small, large = _extreme_leaf(t, router, 1), _extreme_leaf(t, router, -1)
     if small == NONE or not _uneven(t, large, small):
         return

@@ -1,14 +1,15 @@
 """Bringing a decayed tree back in place."""
 
-import numpy as np
+from itertools import cycle, islice
 
 from treechain.progress import progress
 from treechain.tree import engine
 from treechain.tree.config import MAX_HARD_LIMIT
 from treechain.tree.store import Store
 
-_NEIGHBOURS = 64
-_CONVERGED = 1_000  # stop once a pass moves less than one member in so many
+# A wide pass finds the members stranded far away; the cheap ones after it settle the borders.
+_NEIGHBOURS = (1_024, 48, 48)
+_CONVERGED = 1_000  # stop once a wide pass moves at most one member in so many
 
 
 def repair(store: Store, passes: int) -> int:
@@ -20,11 +21,12 @@ def repair(store: Store, passes: int) -> int:
     try:
         _visit(store, engine.REVIEW, MAX_HARD_LIMIT)
         with progress(passes, "repairing", "pass") as bar:
-            for _ in range(passes):
+            for width in islice(cycle(_NEIGHBOURS), passes):
                 before = state["moved"]
-                _visit(store, engine.REASSIGN, _NEIGHBOURS)
+                _visit(store, engine.REASSIGN, width)
                 bar.update()
-                if (state["moved"] - before) * _CONVERGED <= len(store.roster):
+                settled = (state["moved"] - before) * _CONVERGED <= len(store.roster)
+                if settled and width == max(_NEIGHBOURS):
                     break
     finally:
         rules["balanced"] = was_balanced
@@ -32,9 +34,4 @@ def repair(store: Store, passes: int) -> int:
 
 
 def _visit(store: Store, action: int, argument: int) -> None:
-    topics = store.tree.topics[store.topic_rows()]
-    if action == engine.REASSIGN:
-        # Under nested growth, routers form no levels within which to trade.
-        trading = (topics["fanout"] == 0) | (store.config.growth == "sibling")
-        topics = topics[trading & (topics["key"] >= 0)]
-    store.run(action, np.ascontiguousarray(topics["key"]), argument)
+    store.run(action, store.tree.topics["key"][store.topic_rows()], argument)

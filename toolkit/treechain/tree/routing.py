@@ -2,75 +2,69 @@
 
 from treechain.tree.compiling import entry_point, kernel
 from treechain.tree.dots import dots
-from treechain.tree.layout import (
-    DISTANCE,
-    FOUND,
-    HOLDING,
-    MILLION,
-    OPENED,
-    ROOT,
-    Array,
-    Tree,
-)
+from treechain.tree.heap import EMPTY, ROW_BITS, offer, sort
+from treechain.tree.layout import HOLDING, MILLION, ROOT, Array, Tree
+from treechain.tree.reference import by_reference
 
 TO_THE_LEAVES = 2**31
 
 
 @kernel
-def descend(t: Tree, rows: Array, row: int, beam: int, levels: int) -> int:
-    """Go down so many levels, keeping the `beam` topics nearest rows[row]. A beam of 1 is greedy.
+def descend(t: Tree, rows: Array, row: int, width: int, levels: int) -> int:
+    """Go down so many levels, keeping the `width` topics nearest rows[row]. Width 1 is greedy.
 
-    Returns how many were found. They stand in work[FOUND], nearest first and ties by key, and
-    work[DISTANCE] has their squared distances less the row's own squared length.
+    Returns how many were found. They stand in beam[0], nearest first and ties by key, as heap
+    entries whose squared distances leave out the row's own squared length.
     """
-    found, distances, opened = t.work[FOUND], t.work[DISTANCE], t.work[OPENED]
-    found[0], distances[0], n = ROOT, 0, 1
+    found, above, keys = t.beam[0, :width], t.beam[1], t.topics["key"]
+    found[0], n = ROOT, 1
     for _ in range(levels):
-        routers = leaves = 0
+        routers = 0
         for i in range(n):
-            if t.topics[found[i]].fanout > 0:
-                opened[routers] = found[i]
-                routers += 1
-            else:
-                found[leaves], distances[leaves] = found[i], distances[i]
-                leaves += 1
+            above[i] = found[i]
+            routers += t.topics[found[i] & ROW_BITS].fanout > 0
         if routers == 0:
             break
-        n = leaves
-        for i in range(routers):
-            children, fanout = t.children[opened[i]], t.topics[opened[i]].fanout
+        for i in range(width):
+            found[i] = EMPTY
+        offered = 0
+        for i in range(n):
+            topic = above[i] & ROW_BITS
+            children, fanout = t.children[topic], t.topics[topic].fanout
+            if fanout == 0:
+                offer(found, above[i] >> 32, topic, keys)
             dots(t.work, rows, (row,), t.centroids, children, fanout)
-            t.state.spent += fanout * rows.shape[1]
+            distances, least = t.work[0], 2**31
             for j in range(fanout):
-                child = t.topics[children[j]]
-                distance, at = child.norm - 2 * t.work[0, j], n
-                while at > 0 and (
-                    distance < distances[at - 1]
-                    or (distance == distances[at - 1] and child.key < t.topics[found[at - 1]].key)
-                ):
-                    found[at], distances[at] = found[at - 1], distances[at - 1]
-                    at -= 1
-                found[at], distances[at] = children[j], distance
-                n = min(n + 1, beam)
+                distances[j] = t.topics[children[j]].norm - 2 * distances[j]
+                least = min(least, distances[j])
+            for j in range(fanout):
+                if width > 1 or distances[j] == least:  # spares greedy descent most branching
+                    offer(found, distances[j], children[j], keys)
+            offered += max(fanout, 1)
+        sort(found, keys)
+        n = min(offered, width)
+        t.state.spent += offered * rows.shape[1]
     return n
 
 
 @kernel
 def place(t: Tree, member: int) -> int:
     """The leaf for a new member, or the holding topic if two leaves suit it about equally."""
-    beam = t.rules.insert_beam
-    if t.rules.ambiguity > 0 and descend(t, t.vectors, member, max(beam, 2), TO_THE_LEAVES) > 1:
-        best = t.work[DISTANCE, 0] + t.members[member].norm
-        if (t.work[DISTANCE, 1] - t.work[DISTANCE, 0]) * MILLION <= best * t.rules.ambiguity:
+    width, found = t.rules.insert_beam, t.beam[0]
+    if t.rules.ambiguity > 0 and descend(t, t.vectors, member, max(width, 2), TO_THE_LEAVES) > 1:
+        best, lead = (found[0] >> 32) + t.members[member].norm, (found[1] >> 32) - (found[0] >> 32)
+        if lead * MILLION <= best * t.rules.ambiguity:
             return HOLDING
-    descend(t, t.vectors, member, beam, TO_THE_LEAVES)
-    leaf: int = t.work[FOUND, 0]
+    descend(t, t.vectors, member, width, TO_THE_LEAVES)
+    leaf: int = found[0] & ROW_BITS
     return leaf
 
 
 @entry_point
-def route(t: Tree, rows: Array, leaves: Array) -> None:
+def route(tree: Tree, rows: Array, leaves: Array) -> None:
     """Fill `leaves` with where greedy descent takes each row."""
+    t = by_reference(tree)
     for row in range(len(leaves)):
         descend(t, rows, row, 1, TO_THE_LEAVES)
-        leaves[row] = t.work[FOUND, 0]
+        leaves[row] = t.beam[0, 0] & ROW_BITS

@@ -9,8 +9,9 @@ from math import ceil
 import numpy as np
 
 from treechain.progress import progress
+from treechain.tree.heap import EMPTY, ROW_BITS
 from treechain.tree.layout import HOLDING, WORK_ROWS, Array, Tree, aligned
-from treechain.tree.scan import BLOCK, EMPTY, ROW_BITS, all_dots, scan, sort_heaps
+from treechain.tree.scan import BLOCK, all_dots, scan
 from treechain.tree.store import Store
 
 _ALWAYS_EXACT = 4_096  # members; below this, ranking the leaves saves nothing
@@ -49,8 +50,7 @@ def _search_batch(tree: Tree, queries: Array, leaves: Array, k: int, effort: int
     heads = tree.topics["first_member"][np.append(scanned, HOLDING)]  # every query scans that one
     heaps, members = np.full((m, k), EMPTY), tree.members
     work = aligned((WORK_ROWS, BLOCK + 16), np.int32)
-    scan(tree.vectors, members, heads, spans, queries, askers, heaps, work)
-    sort_heaps(heaps, members)
+    scan(tree.vectors, members, tree.next_member, heads, spans, queries, askers, heaps, work)
     if (short := heaps[:, -1] == EMPTY).any():  # those leaves held fewer than k members
         heaps[short] = _search_batch(tree, queries[short], leaves, k, 2 * effort)
     return heaps

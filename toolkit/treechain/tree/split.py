@@ -1,7 +1,7 @@
 """Splits of leaves and routers, and promotion out of the holding topic."""
 
 from treechain.tree.compiling import kernel
-from treechain.tree.cut import bisect, settle_cut, unite_locked
+from treechain.tree.cut import AHEAD, bisect, settle_cut, unite_locked
 from treechain.tree.events import (
     FORCED_SPLIT,
     HARD_LIMIT,
@@ -37,7 +37,7 @@ from treechain.tree.units import gather, link, link_all, move
 @kernel
 def _weigh(t: Tree, topic: int) -> int:
     """Gather the units to be cut, with WHOLE standing in for their topic."""
-    n = gather(t, topic)
+    n = gather(t, topic, AHEAD)
     t.state.spent += n * n * t.vectors.shape[1]
     t.topics[WHOLE].key, t.topics[WHOLE].parent = t.topics[topic].key, t.topics[topic].parent
     clear(t, WHOLE)

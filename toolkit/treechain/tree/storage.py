@@ -40,6 +40,10 @@ from treechain.tree.store import Store
 FORMAT, VERSION = "treechain-tree", 1
 _TOPIC_FIELDS = ("key", "status", "changes", "cooldown_until")
 _MEMBER_FIELDS = ("locked", "embedded")
+_SIGNS_OF_DAMAGE = (
+    *(zipfile.BadZipFile, EOFError, OSError, RuntimeError),
+    *(InvariantError, LookupError, TypeError, ValueError),
+)
 
 Snapshot = dict[str, Array]
 
@@ -58,10 +62,11 @@ def snapshot(store: Store) -> Snapshot:
     place[topics] = np.arange(len(topics))
     store.history.collect(tree)
     events, rule = store.history.newest(), store.config.split_rule
+    rule_name = None if rule is None else getattr(rule, "__name__", type(rule).__name__)
     header = {
         "format": FORMAT,
         "version": VERSION,
-        "config": store.config.given() | {"split_rule": rule and getattr(rule, "__name__", "?")},
+        "config": store.config.given() | {"split_rule": rule_name},
         "model": store.model,
         "step": int(tree.state["step"]),
         "now_ms": int(tree.state["now_ms"]),
@@ -142,7 +147,7 @@ def _restore_members(store: Store, arrays: Snapshot, topic_rows: Array) -> None:
         members[name] = arrays[f"member_{name}"]
     for leaf, rows in members_by_leaf(store):
         tree.topics["first_member"][leaf] = rows[0]
-        members["next"][rows] = np.append(rows[1:], NONE)
+        tree.next_member[rows] = np.append(rows[1:], NONE)
         members["previous"][rows] = np.append(NONE, rows[:-1])
 
 
@@ -173,14 +178,11 @@ def load(path: Path, split_rule: SplitRule | None) -> Store:
             check(store)
         except InputError:
             raise
-        except (zipfile.BadZipFile, InvariantError, LookupError, OSError, *_MALFORMED) as error:
+        except _SIGNS_OF_DAMAGE as error:
             raise InputError(
                 f"{path} is not a treechain tree, or is cut off or damaged ({error})"
             ) from error
     return store
-
-
-_MALFORMED = (EOFError, NotImplementedError, RuntimeError, TypeError, ValueError)
 
 
 def _check_header(header: Any, path: Path, split_rule: SplitRule | None) -> None:

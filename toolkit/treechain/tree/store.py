@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from numbers import Integral
 
 import numpy as np
 
@@ -11,7 +10,7 @@ from treechain.progress import progress
 from treechain.tree import engine
 from treechain.tree.canonical import scale_of
 from treechain.tree.compiling import prepare
-from treechain.tree.config import MAX_TIME_MS, TreeConfig
+from treechain.tree.config import TreeConfig, whole_number
 from treechain.tree.events import History
 from treechain.tree.interrupts import HeldInterrupts
 from treechain.tree.layout import (
@@ -73,6 +72,12 @@ class Store:
             rows.append(row)
         return rows[1:]
 
+    def with_room_for(self, more: int) -> Tree:
+        """The arrays, long enough for more members and the topics that they will likely need."""
+        members = len(self.roster) + more
+        topics = 2 * members // self.config.max_leaf_items
+        return with_room(self.tree, members, topics + 2 * JOB_ROOM if more > 1_000 else 0)
+
     def floats(self, canonical: Array) -> Array:
         """Canonical rows in the user's own scale."""
         scale = np.float32(scale_of(self.config))
@@ -88,8 +93,8 @@ class Store:
         """
         if self._interrupts is not None:
             raise InputError("a split rule must not change the tree that is calling it")
-        if now_ms is not None and not (isinstance(now_ms, Integral) and 0 <= now_ms <= MAX_TIME_MS):
-            raise InputError(f"now_ms must be a whole number of milliseconds, not {now_ms!r}")
+        if now_ms is not None:
+            whole_number("now_ms", now_ms, 0)
         prepare(engine.run, self.tree, 0, np.zeros(0, np.int64), 0)
         with HeldInterrupts() as self._interrupts:
             try:
@@ -146,7 +151,7 @@ class Store:
                     bar.update(int(self.tree.state["cursor"]) - bar.n)
 
     def _ask_split_rule(self) -> None:
-        """Show the user's rule the leaf that is due, in an order that depends on its vectors alone."""
+        """Show the user's rule the leaf that is due, in the order of the tie-break."""
         tree, rule = self.tree, self.config.split_rule
         assert rule is not None
         assert self._interrupts is not None

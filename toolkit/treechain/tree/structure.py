@@ -55,19 +55,20 @@ def set_parent(t: Tree, topic: int, parent: int) -> None:
 @kernel
 def set_leaf(t: Tree, member: int, leaf: int) -> None:
     """Move a member that has a vector from its leaf's list, if it is on one, to another's."""
-    it = t.members[member]
+    it, after = t.members[member], t.next_member[member]
     if it.topic != NONE:
         t.topics[it.topic].locked -= it.locked
         if it.previous == NONE:
-            t.topics[it.topic].first_member = it.next
+            t.topics[it.topic].first_member = after
         else:
-            t.members[it.previous].next = it.next
-        if it.next != NONE:
-            t.members[it.next].previous = it.previous
+            t.next_member[it.previous] = after
+        if after != NONE:
+            t.members[after].previous = it.previous
     it.topic = leaf
     if leaf != NONE:
         t.topics[leaf].locked += it.locked
-        it.previous, it.next = NONE, t.topics[leaf].first_member
-        if it.next != NONE:
-            t.members[it.next].previous = member
+        after = t.topics[leaf].first_member
+        it.previous, t.next_member[member] = NONE, after
+        if after != NONE:
+            t.members[after].previous = member
         t.topics[leaf].first_member = member

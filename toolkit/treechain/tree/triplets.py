@@ -5,6 +5,9 @@ import numpy as np
 from treechain.tree.compiling import entry_point, kernel
 from treechain.tree.dots import dot
 from treechain.tree.layout import Array, Tree
+from treechain.tree.reference import by_reference
+
+_LIFT = 2**16  # makes every mean positive, so that truncating it is taking its floor
 
 
 @kernel
@@ -44,15 +47,18 @@ def clear(t: Tree, topic: int) -> None:
 def recentre(t: Tree, topic: int) -> None:
     """Set the centroid to ⌊(2·LS + n) / 2n⌋.
 
-    That equals ⌊(LS + n/2 + ¼) / n⌋, whose argument is at least 1/4n from any integer. Doubles
-    err by under 2⁻³⁶ here, so a multiplication gives the exact quotient for every n below 2³⁴.
+    That equals ⌊LS/n + ½ + 1/4n⌋, whose argument is at least 1/4n from any integer. Doubles
+    err by under 2⁻³⁴ here, so a multiplication gives the exact quotient for every n below 2³².
     """
     n = max(t.topics[topic].count, 1)
-    offset, inverse = n / 2 + 0.25, 1 / n
+    inverse = 1 / n
+    offset = 0.5 + inverse / 4 + _LIFT
     sums, centroid = t.sums[topic], t.centroids[topic]
+    norm = np.int32(0)
     for i in range(len(sums)):
-        centroid[i] = np.int32(np.floor((sums[i] + offset) * inverse))
-    t.topics[topic].norm = dot(t.work, t.centroids, topic, t.centroids, topic)
+        coordinate = np.int16(np.int32(sums[i] * inverse + offset) - _LIFT)
+        centroid[i], norm = coordinate, np.int32(norm + coordinate * coordinate)
+    t.topics[topic].norm = norm
 
 
 @kernel
@@ -89,7 +95,8 @@ def separation(t: Tree, topic: int, other: int) -> int:
 
 
 @entry_point
-def measure(t: Tree, topics: Array, radii: Array) -> None:
+def measure(tree: Tree, topics: Array, radii: Array) -> None:
     """Fill `radii` with the topics' weighted radii."""
+    t = by_reference(tree)
     for i in range(len(topics)):
         radii[i] = weighted_radius(t, topics[i])

@@ -16,10 +16,11 @@ from treechain.tree.events import (
     log,
 )
 from treechain.tree.jobs import dequeue, review
-from treechain.tree.layout import HOLDING, NONE, ROOT, SIDE, UNDERFILLED, UNIT, Tree
+from treechain.tree.layout import NONE, ROOT, SIDE, UNDERFILLED, UNIT, Tree
 from treechain.tree.structure import free, set_parent
 from treechain.tree.triplets import add_topic, recentre, separation
 from treechain.tree.units import (
+    ALL,
     gather,
     link_all,
     move,
@@ -53,7 +54,7 @@ def borrow(t: Tree, topic: int, leaf: bool, donor: int, minimum: int) -> None:
     wanted = min(minimum - size(t, topic), spare)
     if wanted <= 0:
         return
-    n = gather(t, donor)
+    n = gather(t, donor, ALL)
     set_locked_aside(t, n)
     score_distance(t, n, leaf, t.centroids, topic)
     for _ in range(wanted):
@@ -137,9 +138,9 @@ def shrink(t: Tree, router: int) -> None:
 
 @kernel
 def vacate(t: Tree, leaf: int) -> int:
-    """After a member has left: drop the leaf if it is empty. Returns the router to shrink, or NONE."""
+    """After a member has left, drop the leaf if it is empty. Returns its router then, or NONE."""
     parent: int = t.topics[leaf].parent
-    if t.topics[leaf].count > 0 or leaf == ROOT or leaf == HOLDING:
+    if t.topics[leaf].count > 0 or parent == NONE:
         review(t, leaf, 1)
         return NONE
     t.state.leaves = max(1, t.state.leaves - 1)

@@ -21,6 +21,8 @@ from treechain.tree.layout import (
 from treechain.tree.structure import set_leaf, set_parent
 from treechain.tree.triplets import add_member, add_topic, recentre
 
+ALL = 2**31
+
 
 @kernel
 def size(t: Tree, topic: int) -> int:
@@ -29,8 +31,11 @@ def size(t: Tree, topic: int) -> int:
 
 
 @kernel
-def gather(t: Tree, topic: int) -> int:
-    """Lay out a topic's units, all on side 0, and count them. Held and locked ones stay out."""
+def gather(t: Tree, topic: int, ahead: int) -> int:
+    """Lay out a topic's units, all on side 0, and count them. Held and locked ones stay out.
+
+    The first `ahead` vectors start loading.
+    """
     work, n = t.work, 0
     for n in range(1, t.topics[topic].fanout + 1):
         child = t.children[topic, n - 1]
@@ -40,11 +45,12 @@ def gather(t: Tree, topic: int) -> int:
     while member != NONE:
         it = t.members[member]
         if topic != HOLDING or not it.locked:
-            fetch(t.vectors, member)
+            if n < ahead:
+                fetch(t.vectors, member)
             work[UNIT, n], work[NORM, n] = member, it.norm
             work[PINNED, n], work[SIDE, n] = it.locked, 0
             n += 1
-        member = it.next
+        member = t.next_member[member]
     return n
 
 
@@ -122,7 +128,7 @@ def link(t: Tree, leaf: bool, unit: int, topic: int) -> None:
 def link_all(t: Tree, source: int, target: int) -> None:
     """Hand every unit to a topic whose triplet already counts them."""
     leaf = t.topics[source].fanout == 0
-    for i in range(gather(t, source)):
+    for i in range(gather(t, source, 0)):
         link(t, leaf, t.work[UNIT, i], target)
 
 
