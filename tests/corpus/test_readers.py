@@ -1,4 +1,6 @@
 import gzip
+import re
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -99,6 +101,36 @@ def test_a_single_column_keeps_its_commas(saved):
 
 def test_tab_separated_text_may_hold_bare_quotes(saved):
     assert read(saved('id\ttext\n1\t"No" he said\n', "a.tsv"))["text"] == ['"No" he said']
+
+
+def test_stray_quotes_swallow_no_rows(saved):
+    lines = 'id\ttext\n1\t"open\n2\tclose"\n'
+    assert read(saved(lines, "a.tsv"))["text"] == ['"open', 'close"']
+
+
+def test_a_header_may_span_lines(saved):
+    assert read(saved('text,"long\nname"\n"a\nb",c\n'))["text"] == ["a\nb"]
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.jsonl", "a.parquet"])
+@pytest.mark.parametrize("others", [{}, {"stars": 1}])
+def test_an_empty_text_is_no_empty_row(tmp_path, name, others):
+    frame, path = pd.DataFrame({"text": ["a", None, "b"], **others}), tmp_path / name
+    if name == "a.jsonl":
+        frame.to_json(path, orient="records", lines=True)
+    else:
+        (frame.to_csv if name == "a.csv" else frame.to_parquet)(path, index=False)
+    assert read(path)["text"] == ["a", "", "b"]
+
+
+def test_a_formula_gives_its_saved_value_or_else_its_text(tmp_path):
+    typed, calculated = tmp_path / "typed.xlsx", tmp_path / "calculated.xlsx"
+    pd.DataFrame({"text": ["a", "=1+1", "b"]}).to_excel(typed, index=False)
+    assert read(typed)["text"] == ["a", "=1+1", "b"]
+    with zipfile.ZipFile(typed) as source, zipfile.ZipFile(calculated, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, re.sub(rb"<v ?/>|<v></v>", b"<v>2</v>", source.read(name)))
+    assert read(calculated)["text"] == ["a", "2", "b"]
 
 
 def test_numbers_stay_as_typed(saved, tmp_path):

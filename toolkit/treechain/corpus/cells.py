@@ -31,14 +31,14 @@ def tidy(cells: Any) -> "pd.Series[str]":
         try:
             cells = pa.array(cells, pa.large_string())
         except (pa.ArrowException, UnicodeEncodeError):
-            cells = pa.array([_as_text(cell) for cell in cells], pa.large_string())
+            cells = pa.array([as_text(cell) for cell in cells], pa.large_string())
     text = pc.utf8_trim_whitespace(cells.fill_null("")).to_pandas()
     foreign = ~text.str.isascii().to_numpy(bool)
     text[foreign] = text[foreign].str.normalize("NFC").str.replace("\xa0", " ")
     return pd.Series(text)
 
 
-def _as_text(cell: object) -> str:
+def as_text(cell: object) -> str:
     text = cell if isinstance(cell, str) else json.dumps(cell, ensure_ascii=False, default=str)
     return "" if cell is None else text.encode(errors="replace").decode()
 
@@ -89,9 +89,10 @@ def pick_cells(
     appends = [(cells[role].append, at) for role, at in places.items()]
     numbers = []
     for number, row in counted(rows):
+        # A single column writes an empty text as "", and an empty row as nothing.
+        if not "".join(row).strip() and not (separator and len(header) == 1 and row == [""]):
+            continue
         if len(row) != width:
-            if not "".join(row).strip():
-                continue
             if separator and (len(row) < needed or "".join(row[len(header) :]).strip()):
                 raise InputError(
                     f"row {number} has {len(row)} fields where the header has {width}: put quotes "

@@ -53,7 +53,7 @@ class Roles:
             # Below a row as wide, one usual name is likelier a value, such as the label "question".
             lone_guess = fits[at][1] == 1 and not any(self.named.values())
             is_bare_role = [_plain(cell) for cell in row if cell] == list(self.required)
-            if lone_guess and not is_bare_role and widths[at] <= max(widths[:at], default=0):
+            if lone_guess and not is_bare_role and at and widths[at] <= widths[at - 1]:
                 fits[at] = (False, 0)
         return fits.index(max(fits)) if max(fits)[1] else widths.index(max(widths[:4]))
 

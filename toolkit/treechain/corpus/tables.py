@@ -15,6 +15,7 @@ import pyarrow as pa
 from treechain.corpus.cells import (
     HEADER_WITHIN,
     Cells,
+    as_text,
     check_size,
     counted,
     number_as_text,
@@ -52,7 +53,7 @@ def read_table(path: Path, roles: Roles, sheet: str | None, encoding: str | None
             )
     table = pd.DataFrame({role: tidy(column) for role, column in cells.items()})
     table.index = pd.Index(np.array(numbers, np.int64))
-    return table[table.ne("").any(axis=1)]
+    return table
 
 
 def _read_separated(text: str, roles: Roles) -> Cells:
@@ -63,31 +64,32 @@ def _read_separated(text: str, roles: Roles) -> Cells:
     top = list(islice(lines, HEADER_WITHIN))
     choices = []
     for separator in _SEPARATORS:
-        split = [
-            next(csv.reader([line], delimiter=separator, skipinitialspace=True)) for line in top
-        ]
-        start = roles.header_row(split)
-        choices.append((start, separator, split[start]))
-    start, separator, header = max(
-        choices, key=lambda choice: (roles.fit(choice[2]), len(choice[2]))
-    )
+        reader = csv.reader(top, delimiter=separator, skipinitialspace=True)
+        ends, split = zip(*((reader.line_num, row) for row in reader), strict=True)
+        at = roles.header_row(split)
+        choices.append((ends[at], separator, split[at]))
+    above, separator, header = max(choices, key=lambda one: (roles.fit(one[2]), len(one[2])))
     if len(header) == 1:
         separator = _NO_SEPARATOR
 
     def rows(quoting: Any) -> Iterator[tuple[int, list[str]]]:
         lines.seek(0)
         reader = csv.reader(
-            islice(lines, start + 1, None),
+            islice(lines, above, None),
             delimiter=separator,
             quoting=quoting,
-            skipinitialspace=True,
+            skipinitialspace=len(header) > 1,
             strict=True,
         )
-        number = start + 2
+        number = above + 1
         try:
             for row in reader:
+                extra_lines = above + reader.line_num - number
+                tabs_of_rows = extra_lines * (len(header) - 1) if separator == "\t" else 0
+                if tabs_of_rows and "".join(row).count("\t") == tabs_of_rows:
+                    raise csv.Error("it swallows whole rows")
                 yield number, row
-                number = start + 2 + reader.line_num
+                number += extra_lines + 1
         except csv.Error as error:
             raise _QuoteError(f"row {number} has a stray or unclosed quote ({error})") from error
 
@@ -125,6 +127,7 @@ def _read_json(text: str, roles: Roles) -> Cells:
     for number, record in records.items():
         if not isinstance(record, dict):
             raise InputError(f"row {number} is not a JSON object: write one object on each line")
+    records = {number: record for number, record in records.items() if not _is_empty_row(record)}
     if not records:
         raise InputError("the file is empty")
     keys = list(dict.fromkeys(chain.from_iterable(records.values())))
@@ -133,6 +136,11 @@ def _read_json(text: str, roles: Roles) -> Cells:
         for role, at in roles.assign(keys).items()
     }
     return cells, list(records)
+
+
+def _is_empty_row(record: dict[str, Any]) -> bool:
+    """A lone blank field is an empty text, which keeps its place beside the user's vectors."""
+    return len(record) != 1 and not any(record.values())
 
 
 def _read_parquet(path: Path, roles: Roles) -> Cells:
@@ -148,12 +156,14 @@ def _read_parquet(path: Path, roles: Roles) -> Cells:
         cells = {role: _column_as_text(table[name]) for role, name in names.items()}
     except pa.ArrowException as error:
         raise InputError(f"it is not a readable Parquet file ({error})") from error
-    return cells, range(1, len(table) + 1)
+    is_null = [column.is_null().to_numpy() for column in table.columns]
+    filled = np.flatnonzero(~np.all(is_null, axis=0) | (len(is_null) == 1))
+    return {role: column.take(filled) for role, column in cells.items()}, (filled + 1).tolist()
 
 
 def _column_as_text(column: Any) -> Any:
     if pa.types.is_nested(column.type):
-        return column.to_pylist()
-    if pa.types.is_floating(column.type):  # whole numbers become floats beside a missing value
-        return [number_as_text(value) for value in column.to_pylist()]
+        column = pa.array(map(as_text, column.to_pylist()))
+    elif pa.types.is_floating(column.type):  # whole numbers become floats beside a missing value
+        column = pa.array(map(number_as_text, column.to_pylist()))
     return column.cast(pa.large_string())

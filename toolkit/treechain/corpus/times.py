@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import MAXYEAR, MINYEAR, datetime, timedelta
 
 import pandas as pd
 
 from treechain.errors import InputError
 
 DATE_ORDERS = ("dmy", "mdy", "ymd")
-_ISO_DATE = r"\d{4}-\d\d-\d\d"
+_ISO_DATE = r"(?:\d{4}-\d\d-\d\d|\d{8}T)"
 _SHORT_DATE = re.compile(r"(\d\d?)[/.-] ?(\d\d?)[/.-] ?(\d{4}|\d\d)")
 _DATE_AND_CLOCK = re.compile(
     r"""(?P<date>.+?)
@@ -43,7 +43,7 @@ def parse_times(cells: "pd.Series[str]", date_order: str | None) -> "pd.Series[p
     instants = {}
     for row, cell, part in zip(distinct.index, distinct.tolist(), parts, strict=True):
         day, clock = (days[part["date"]], _parse_clock(part)) if part else (None, None)
-        if day is None or clock is None:
+        if day is None or clock is None or not MINYEAR < day.year < MAXYEAR:
             reading = f" in the order {order}" if order else ""
             raise InputError(
                 f"row {row}: cannot read {cell[:60]!r} as a time{reading}: "

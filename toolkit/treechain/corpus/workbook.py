@@ -3,8 +3,9 @@
 import warnings
 import zipfile
 import zlib
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from functools import cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,8 @@ from treechain.corpus.cells import (
 from treechain.corpus.columns import Roles
 from treechain.errors import InputError
 
+Book = Callable[..., Any]  # opens the workbook with its formulas, or with their saved values
+
 
 def read_workbook(path: Path, roles: Roles, sheet: str | None) -> Cells:
     import openpyxl
@@ -26,30 +29,36 @@ def read_workbook(path: Path, roles: Roles, sheet: str | None) -> Cells:
     try:
         with zipfile.ZipFile(path) as archive:
             check_size(sum(member.file_size for member in archive.infolist()))
-        with (
-            warnings.catch_warnings(action="ignore"),  # about styles and extensions that it skips
-            closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
-        ):
-            page, start, header = _choose_sheet(book.worksheets, roles, sheet)
-            return pick_cells(
-                header, islice(enumerate(_sheet_rows(page), 1), start + 1, None), roles
-            )
+        # openpyxl warns about the styles and extensions that it skips.
+        with warnings.catch_warnings(action="ignore"), ExitStack() as books:
+
+            @cache
+            def book(*, data_only: bool) -> Any:
+                opened = openpyxl.load_workbook(path, read_only=True, data_only=data_only)
+                for page in opened.worksheets:
+                    page.reset_dimensions()  # some writers store a wrong size, which cuts the table
+                return books.enter_context(closing(opened))
+
+            name, start, header = _choose_sheet(book, roles, sheet)
+            rows = islice(enumerate(_sheet_rows(book, name), 1), start + 1, None)
+            return pick_cells(header, rows, roles)
     except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError) as error:
         raise InputError(f"it is not a readable xlsx file ({error})") from error
 
 
-def _choose_sheet(pages: list[Any], roles: Roles, name: str | None) -> tuple[Any, int, list[str]]:
+def _choose_sheet(book: Book, roles: Roles, wanted: str | None) -> tuple[str, int, list[str]]:
     """The sheet that holds the table, the place of its header, and the header."""
-    titles = ", ".join(repr(page.title) for page in pages)
-    if name is not None:
-        pages = [page for page in pages if page.title.casefold() == str(name).casefold()]
-        if not pages:
-            raise InputError(f"it has no sheet {name!r}, only {titles}")
+    names = [page.title for page in book(data_only=False).worksheets]
+    titles = ", ".join(map(repr, names))
+    if wanted is not None:
+        names = [name for name in names if name.casefold() == str(wanted).casefold()]
+        if not names:
+            raise InputError(f"it has no sheet {wanted!r}, only {titles}")
     choices = []
-    for page in pages:
-        top = list(islice(_sheet_rows(page), HEADER_WITHIN)) or [[]]
+    for name in names:
+        top = list(islice(_sheet_rows(book, name), HEADER_WITHIN)) or [[]]
         start = roles.header_row(top)
-        choices.append((page, start, top[start]))
+        choices.append((name, start, top[start]))
     if sum(roles.fit(header)[0] for *_, header in choices) > 1:
         raise InputError(
             f"several of its sheets ({titles}) could hold the table: "
@@ -58,10 +67,17 @@ def _choose_sheet(pages: list[Any], roles: Roles, name: str | None) -> tuple[Any
     return max(choices, key=lambda choice: roles.fit(choice[2]))
 
 
-def _sheet_rows(page: Any) -> Iterator[list[str]]:
-    page.reset_dimensions()  # some writers store a wrong size, which would cut the table
-    for row in page.iter_rows():
-        yield [_as_shown(cell) for cell in row]
+def _sheet_rows(book: Book, name: str) -> Iterator[list[str]]:
+    """A formula gives its saved value. With none saved, it is a text that began with "="."""
+    saved_rows = None
+    for number, row in enumerate(book(data_only=False)[name].iter_rows(), 1):
+        if saved_rows is None and any(cell.data_type == "f" for cell in row):
+            saved_rows = book(data_only=True)[name].iter_rows(min_row=number)
+        saved = row if saved_rows is None else next(saved_rows)
+        yield [
+            _as_shown(typed if cell.value is None and cell.data_type == "n" else cell)
+            for typed, cell in zip(row, saved, strict=True)
+        ]
 
 
 def _as_shown(cell: Any) -> str:
