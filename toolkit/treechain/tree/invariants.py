@@ -66,6 +66,8 @@ def _rules(store: Store) -> Iterator[tuple[str, Array, Array]]:
         ~inner | ((parents >= 0) & tree.topics["live"][parents]),
         rows,
     )
+    depth = depths(tree, rows)
+    yield "a topic descends from the root", depth < len(rows), rows
     fanout = np.bincount(parents[inner], minlength=len(tree.topics))[rows]
     listed = (tree.children[parents] == rows[:, None]) & (
         np.arange(tree.children.shape[1]) < tree.topics["fanout"][parents][:, None]
@@ -119,7 +121,6 @@ def _rules(store: Store) -> Iterator[tuple[str, Array, Array]]:
     yield "a leaf under min_leaf_items awaits a merge", enough, rows
     yield "a router has at most max_children", fanout <= rules["max_children"], rows
     yield "a router has enough children", (fanout >= rules["min_children"]) | leaf | ~inner, rows
-    depth = depths(tree, rows)
     level = (depth == depth.max()) | ~(inner & leaf) | rules["nest"]
     yield "leaves lie at one depth under sibling growth", level, rows
 

@@ -30,7 +30,8 @@ def names_at(tree: Tree, rows: Array) -> Array:
 
 def depths(tree: Tree, rows: Array) -> Array:
     depth, above = np.zeros(len(rows), np.int64), tree.topics["parent"][rows]
-    while (climbing := above != NONE).any():
+    # The bound ends a cycle in a damaged tree, which `check` then reports.
+    while (climbing := (above != NONE) & (depth < len(tree.topics))).any():
         depth += climbing
         above[climbing] = tree.topics["parent"][above[climbing]]
     return depth
