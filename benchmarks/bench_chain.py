@@ -1,7 +1,8 @@
 """The chain readers over real MCP stdio, with latency added, beside the cost model's predictions.
 
 The prediction is rounds × latency + calls × the cost of a call. That cost is measured apart, with
-no latency added, as a line through the smallest response and a full page.
+no latency added, as a line through the smallest response and a full page. An append's is
+measured on its own, since it waits for the disk.
 
 python benchmarks/bench_chain.py [--pages 6 40] [--latencies 0 5 50]
 """
@@ -65,11 +66,13 @@ def main(argv=None):
         path = Path(folder, "graph.db")
         heads, row_bytes = build(path, options.pages)
         assume = Assumptions(call_bytes=0, row_bytes=row_bytes)
-        with connect(path) as send:
-            per_call, per_byte = call_cost(send, heads[1])
 
         def append(reader):
             reader.append(f"new-{next(records)}", "qualifies", "f", valid_from="2026-09-01")
+
+        with connect(path) as send:
+            per_call, per_byte = call_cost(send, heads[1])
+            per_append = milliseconds(append, ChainReader(send), repeats=100)
 
         for latency in options.latencies:
             with connect(path, latency_ms=latency) as send:
@@ -86,15 +89,20 @@ def main(argv=None):
                 )
                 for case, (cost, work) in runs.items():
                     calls, rounds, size = (each[0] for each in cost[:3])
-                    model = rounds * latency + calls * per_call + size * per_byte
+                    work_ms = (
+                        per_append if case[0] == "append" else calls * per_call + size * per_byte
+                    )
+                    model = rounds * latency + work_ms
                     took = milliseconds(*work, repeats=options.repeats)
                     cells = rows.setdefault(case, [*case, f"{calls:.0f}", f"{rounds:.0f}"])
                     cells.append(f"{took:,.1f} / {model:,.1f}")
-                    worst[latency] = max(worst.get(latency, 0), abs(took / model - 1))
+                    if rounds * latency >= 2 * work_ms:
+                        worst[latency] = max(worst.get(latency, 0), abs(took / model - 1))
 
     header = ["job", "strategy", "pages", "calls", "rounds"]
     header += [f"+{latency:g} ms: measured / model, ms" for latency in options.latencies]
-    errors = ["largest error", "", "", "", "", *(f"{error:.0%}" for error in worst.values())]
+    errors = ["largest error where latency is two thirds of the time or more", "", "", "", ""]
+    errors += [f"{worst[latency]:.0%}" if latency in worst else "" for latency in options.latencies]
     for cells in (header, ["---"] * len(header), *rows.values(), errors):
         print("|", " | ".join(map(str, cells)), "|")
     print(f"\nA call costs {per_call:.2f} ms, and {1e6 * per_byte:.0f} ns for each byte.")

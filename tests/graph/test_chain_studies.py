@@ -1,6 +1,7 @@
 from contextlib import suppress
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 import pytest
 from graph_helpers import DAY, HEAD, events, pages
@@ -13,6 +14,7 @@ from treechain.plots.style import render
 from treechain.studies import open_questions as questions
 from treechain.studies.chain_costs import Assumptions
 from treechain.studies.chain_lengths import Workload, chain_lengths, summarize_lengths
+from treechain.studies.layouts import compare_layouts
 from treechain.studies.spills import safe_fan_out
 from treechain.studies.strategy_map import break_even_hops, spec_guess, winner_map
 
@@ -150,3 +152,12 @@ def test_the_open_questions_take_any_log():
         plots.plot_index_decay(questions.index_decay(log)[0]),
     ):
         assert render(figure, "png").startswith(b"\x89PNG")
+
+
+def test_only_the_chained_tree_delivers_every_member_at_every_budget():
+    tree = tc.TopicTree(tc.TreeConfig(max_leaf_items=64))
+    vectors = np.random.default_rng(0).normal(size=(400, 8))
+    tree.insert(range(400), vectors, texts=["a text " * 10] * 400)
+    table = compare_layouts(tree, [4000, 50_000])
+    assert table["share_arrived"].tolist() == [0, 0, 1, 0, 1, 1]
+    assert ((table["largest_response"] > table["budget"]) == (table["spills"] > 0)).all()

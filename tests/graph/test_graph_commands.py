@@ -35,6 +35,7 @@ def test_audit_exits_non_zero_on_faults_and_writes_nothing(run, tmp_path):
     before = path.read_bytes()
     status, out, _ = run("audit", path)
     assert status == 1 and "30 missing_leaf" in out and path.read_bytes() == before
+    assert list(tmp_path.iterdir()) == [path]
     assert len(json.loads(run("audit", path, "--format", "json")[1])) == 30
     Graph(path).repair()
     assert run("audit", path) == (0, "No faults.\n", "")

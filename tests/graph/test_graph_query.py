@@ -174,6 +174,7 @@ def test_the_specs_spills_are_lost_unbounded_flagged_bounded_and_whole_when_chai
         (lambda g: g.add_many([("2026-01-01", "a", "p", "c"), ("x", "a", "p", "d")]), "row 1"),
         (lambda g: g.add_many([("2026-01-01", "a", "p", "c"), (None, "a", "p", "d")]), "row 1"),
         (lambda g: g.add_many([("2026-01-01", "a", "p", "c"), ("2026-01-01", "a", "p")]), "row 1"),
+        (lambda g: g.add_many(pd.DataFrame(index=range(5_000_001))), "limit is 5,000,000"),
         (lambda g: Graph(page_size=0), "page_size"),
         (lambda g: Graph(budget=100), "budget"),
         (lambda g: Graph(overflow="drop"), "overflow"),

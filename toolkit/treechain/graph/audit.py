@@ -1,7 +1,7 @@
 """Finding decay, and mending it. Each fault that needs no judgement carries its own fix."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 Key = tuple[str, str, str]
 
 _NEED_JUDGEMENT = ("too_wide", "would_spill", "stray_page")
+
+
+def _mend(check: Callable[[], Iterator[Fault]]) -> int:
+    return sum(fault.fix() for fault in list(check()) if fault.fix)
 
 
 class Audit:
@@ -54,12 +58,11 @@ class Audit:
         writes = 0
         with progress(5, "Repairing", "step") as bar:
             for check in (self.pointers, self.ended_leaves, self.stale_leaves, self.links):
-                writes += sum(fault.fix() for fault in list(check()) if fault.fix)
+                writes += _mend(check)
                 bar.update()
             writes += self.index.mint(self._unindexed(), self.now, repair=True).writes
-        if self.store.stored.skip_pointer:  # minting may have outrun a pointer kept by others
-            writes += sum(fault.fix() for fault in list(self.pointers()) if fault.fix)
-        return writes
+        # Minting may have outrun a pointer that this writer does not keep.
+        return writes + _mend(self.pointers)
 
     def missing_leaves(self) -> Iterator[Fault]:
         for _, record, kind, _, valid_from, _ in self._unindexed():

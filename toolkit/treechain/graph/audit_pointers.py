@@ -55,13 +55,15 @@ class PointerCheck:
 
     def _stale_pointers(self, survey: Survey) -> Iterator[Fault]:
         head, tail = survey.head, page_name(survey.head, survey.tail)
-        stale = [last for last in survey.lasts if last.target != tail]
+        stale = [last for last in survey.lasts if (last.page, last.target) != (1, tail)]
         for last in stale:
             detail = f"its skip pointer leads to {last.target}, but the chain ends at {tail}"
-            yield Fault("stale_pointer", head, detail, partial(self._repoint, survey, last.id))
+            if last.page > 1:
+                detail = f"its skip pointer hangs on page {last.page}, where no reader looks"
+            yield Fault("stale_pointer", head, detail, partial(self._repoint, survey))
         if self.store.stored.skip_pointer and survey.tail > 1 and not survey.lasts:
             detail = f"it has no skip pointer, but the chain ends at {tail}"
-            yield Fault("stale_pointer", head, detail, partial(self._repoint, survey, None))
+            yield Fault("stale_pointer", head, detail, partial(self._repoint, survey))
 
     def _relink(self, head: str, page: int) -> int:
         if self.chains.tail(head) is None:
@@ -77,14 +79,11 @@ class PointerCheck:
         self.db.execute("UPDATE edges SET head = NULL, page = NULL WHERE id = ?", (row,))
         return self.store.end([row], self.now)
 
-    def _repoint(self, survey: Survey, row: int | None) -> int:
-        head = survey.head
-        if row is not None and survey.tail == 1:
-            return self._drop_pointer(row)
-        writes = self.chains.adopt(head, self.now)
-        kept = self.store.value("SELECT id FROM edges WHERE head = ? AND page = 0", head)
-        if row is not None and (row != kept or len(survey.lasts) > 1):
-            writes += self._drop_pointer(row)
-        if any(last.target == page_name(head, survey.tail) for last in survey.lasts):
-            return writes
-        return writes + self.chains.point(head, survey.tail, self.now)
+    def _repoint(self, survey: Survey) -> int:
+        """Leave one pointer, aimed at the tail; or none, where the chain is one page."""
+        head, writes, kept = survey.head, 0, None
+        if survey.tail > 1:
+            writes += self.chains.adopt(head, self.now)
+            kept = self.store.value("SELECT id FROM edges WHERE head = ? AND page = 0", head)
+        writes += sum(self._drop_pointer(last.id) for last in survey.lasts if last.id != kept)
+        return writes + (self.chains.point(head, survey.tail, self.now) if survey.tail > 1 else 0)

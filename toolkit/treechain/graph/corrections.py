@@ -74,7 +74,7 @@ class CorrectionsIndex:
             (self.head(year), month[5:], self.head(month), f"Corrections filed in {month}"),
             (self.head(month), day[8:], self.head(day), f"Corrections filed on {day}"),
         ]
-        return [link for link in path if not self._is_linked(link[0], link[2])]
+        return [link for link in path if not self.is_linked(link[0], link[2])]
 
     def link(self, day: str, now: str) -> int:
         links = self.missing_links(day)
@@ -95,9 +95,9 @@ class CorrectionsIndex:
         step = r"\.[0-9]{4}" if node == self.root else "-[0-9]{2}"
         if not re.fullmatch(re.escape(node) + step, target):
             raise InputError(f"{node} is a minted node of the index: the graph writes its edges")
-        return not self._is_linked(node, target)
+        return not self.is_linked(node, target)
 
-    def _is_linked(self, parent: str, child: str) -> bool:
+    def is_linked(self, parent: str, child: str) -> bool:
         sql = "SELECT 1 FROM edges WHERE object = ? AND +subject = ? AND valid_to IS NULL"
         return bool(self.store.value(sql, child, parent))
 

@@ -75,7 +75,8 @@ class Edges:
         """End the open edge, and its leaf. Returns the rows ended."""
         subject, predicate, target = triple
         head = split_page(subject)[0]
-        if self.chains.tail(head) is not None:
+        minted = self.chains.tail(head) is not None
+        if minted:
             if self.index.holds(subject) or predicate in (NEXT, LAST):
                 raise InputError(
                     f"{subject} is a minted page: its pointers never end, "
@@ -87,7 +88,7 @@ class Edges:
                 AND object = ? AND valid_to IS NULL AND NOT derived"""
             ids = [row for (row,) in self.db.execute(sql, triple)]
         if not ids:
-            self._check_was_ended(triple)
+            self._check_was_ended(triple, head if minted else None)
             return 0
         start = self.store.value("SELECT valid_from FROM edges WHERE id = ?", ids[0])
         if at is not None and at < start:
@@ -97,17 +98,18 @@ class Edges:
             ids += [row for (row,) in self.db.execute(sql, ids[:1])]
         return self.store.end(ids, at or now)
 
-    def _check_was_ended(self, triple: tuple[str, str, str]) -> None:
+    def _check_was_ended(self, triple: tuple[str, str, str], head: str | None) -> None:
         subject, predicate, target = triple
-        ends = self.db.execute(
-            """SELECT valid_to FROM edges WHERE object = ? AND +predicate = ?
-            AND (+subject = ? OR +head = ?) LIMIT 1""",
-            (target, predicate, subject, subject),
-        ).fetchone()
-        if ends is None:
-            raise InputError(f"there is no edge {subject!r} --{predicate}--> {target!r}")
-        if ends[0] is None:
+        if head is None:
+            sql = """SELECT 1 FROM edges INDEXED BY ended_edges
+                WHERE subject = ? AND predicate = ? AND object = ? AND valid_to IS NOT NULL"""
+        else:
+            sql = "SELECT 1 FROM edges WHERE +head = ? AND +predicate = ? AND object = ?"
+        if self.store.value(sql, head or subject, predicate, target):
+            return
+        if self.index.is_calendar(subject) and self.index.is_linked(subject, target):
             raise InputError(f"{subject} is a minted node of the index: its edges never end")
+        raise InputError(f"there is no edge {subject!r} --{predicate}--> {target!r}")
 
     def _move_pointer(self, edge: Edge, now: str) -> int | None:
         """Where clients keep the skip pointer, their `last` edge moves it."""

@@ -66,8 +66,8 @@ class Graph:
             raise InputError(f"a graph has no setting {unknown[0]!r}, only: {known}")
         if not isinstance(predicates := settings.get("correction_predicates", ""), str):
             settings["correction_predicates"] = tuple(predicates)
-        self.path = None if path is None else Path(path).expanduser()
-        self._store = Store(self.path, dict(settings), read_only and path is not None)
+        self.path = None if path is None or path == ":memory:" else Path(path).expanduser()
+        self._store = Store(self.path, dict(settings), read_only and self.path is not None)
         self.settings = self._store.settings
         self._clock = clock
         self._chains = Chains(self._store)

@@ -1,6 +1,6 @@
 """An event log as checked columns of text, ready to be stored."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sized
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treechain.errors import InputError
@@ -9,6 +9,8 @@ from treechain.graph.settings import check_text
 
 if TYPE_CHECKING:
     import pandas as pd
+
+MAX_EVENTS = 5_000_000
 
 
 class Log(NamedTuple):
@@ -23,6 +25,10 @@ def event_columns(events: Any) -> Log:
     """Check a DataFrame, or rows as tuples or dicts. An error names the row, counted from 0."""
     import pandas as pd
 
+    if isinstance(events, Sized) and not isinstance(events, str) and len(events) > MAX_EVENTS:
+        raise InputError(
+            f"{len(events):,} events are too many at once: the limit is {MAX_EVENTS:,}"
+        )
     if not isinstance(events, pd.DataFrame):
         if isinstance(events, str) or not isinstance(events, Iterable):
             raise InputError(

@@ -32,6 +32,7 @@ SCHEMA = (
     "CREATE INDEX by_object ON edges (object)",
     """CREATE UNIQUE INDEX open_edges ON edges (subject, predicate, object)
         WHERE valid_to IS NULL AND NOT derived""",
+    "CREATE INDEX ended_edges ON edges (subject, predicate, object) WHERE valid_to IS NOT NULL",
     "CREATE INDEX by_page ON edges (head, page) WHERE head IS NOT NULL",
     "CREATE UNIQUE INDEX by_correction ON edges (correction) WHERE correction IS NOT NULL",
     "CREATE TABLE meta (settings TEXT NOT NULL, updates INTEGER NOT NULL)",
@@ -65,14 +66,20 @@ def connect(path: Path | None, read_only: bool) -> sqlite3.Connection:
             raise InputError(f"{path} does not exist")
         if not path.parent.is_dir():
             raise InputError(f"the folder {path.parent} does not exist")
-        target = path.resolve().as_uri() + ("?mode=ro" if read_only else "")
-        # A WAL reader needs side files. Where it cannot make them, no writer has the file open.
-        if read_only and not os.access(path.parent, os.W_OK) and not Path(f"{path}-wal").exists():
-            target += "&immutable=1"
+        target = path.resolve().as_uri() + (_reading_mode(path.resolve()) if read_only else "")
     with sqlite_errors(path):
-        return sqlite3.connect(
+        db = sqlite3.connect(
             target, LOCK_WAIT_S, isolation_level=None, check_same_thread=False, uri=True
         )
+        db.execute(f"PRAGMA query_only = {read_only}")
+    return db
+
+
+def _reading_mode(path: Path) -> str:
+    """Even a reader of a WAL file makes side files, and only in mode `rw` does it remove them."""
+    if any(Path(f"{path}-{side}").exists() for side in ("wal", "journal")):
+        return "?mode=ro"  # in use, or left by a crash: recovering it would be a write
+    return "?mode=rw" if os.access(path.parent, os.W_OK) else "?mode=ro&immutable=1"
 
 
 @contextmanager
@@ -126,7 +133,7 @@ class Store:
 
     def end(self, ids: list[int], at: str) -> int:
         """End these rows, none before it began."""
-        sql = "UPDATE edges SET valid_to = max(?, valid_from) WHERE id = ?"
+        sql = "UPDATE edges SET valid_to = max(?, valid_from) WHERE id = ? AND valid_to IS NULL"
         return self.db.executemany(sql, [(at, row) for row in ids]).rowcount if ids else 0
 
     def _is_new(self) -> bool:

@@ -1,10 +1,12 @@
 """Figures of response sizes against a client's budget."""
 
+import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 from treechain.plots.chains import plain_numbers
-from treechain.plots.style import limit_line, new_figure
+from treechain.plots.style import GREY, limit_line, new_figure
 
 
 def plot_response_sizes(sizes: pd.DataFrame, spills: pd.DataFrame, budget: int) -> Figure:
@@ -29,7 +31,22 @@ def plot_safe_fan_out(table: pd.DataFrame, page_size: int) -> Figure:
             line["budget"] / 1000, line["safe_fan_out"], "o-", label=f"{row_bytes:,}-byte rows"
         )
     limit_line(panel, page_size, f"the spec's {page_size} leaves")
-    panel.set(xlabel="budget (KB)", ylabel="rows in one response", yscale="log")
-    plain_numbers(panel.yaxis)
+    panel.set(xlabel="budget (KB)", ylabel="rows in one response", ylim=(0, None))
+    figure.legend(loc="outside right center")
+    return figure
+
+
+def plot_layouts(layouts: pd.DataFrame) -> Figure:
+    """From `compare_layouts`."""
+    figure, (arrived, largest) = new_figure("How much of the corpus reaches the model?", columns=2)
+    for layout, line in layouts.groupby("layout", sort=False):
+        arrived.plot(line["budget"] / 1000, line["share_arrived"], "o-", label=layout)
+        largest.plot(line["budget"] / 1000, line["largest_response"] / 1000, "o-")
+    budgets = np.linspace(layouts["budget"].min(), layouts["budget"].max()) / 1000
+    largest.plot(budgets, budgets, "--", color=GREY, linewidth=1, label="the budget")
+    arrived.set(xlabel="budget (KB)", ylabel="members that arrive", ylim=(-0.03, 1.03))
+    arrived.yaxis.set_major_formatter(PercentFormatter(1))
+    largest.set(xlabel="budget (KB)", ylabel="largest response (KB)", yscale="log")
+    plain_numbers(largest.yaxis)
     figure.legend(loc="outside right center")
     return figure
