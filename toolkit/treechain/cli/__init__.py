@@ -1,5 +1,6 @@
 """The `treechain` command. Commands import their work inside their bodies, so `--help` is quick."""
 
+import io
 import sys
 from importlib.metadata import version
 from typing import Annotated
@@ -43,6 +44,8 @@ app.command("serve")(graph_commands.serve)
 
 def main() -> None:
     """Run a command. A mistake ends in one line on stderr and exit status 2."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a terminal may lack a character of a user's text
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         sys.exit(app(None if sys.argv[1:] else ["--help"], "treechain", standalone_mode=False))
     except typer.TyperException as error:

@@ -1,5 +1,6 @@
 """Opens what a command or a notebook is pointed at: a built-in name, or the user's own file."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,8 @@ def is_built_in(source: Source) -> bool:
 
 def source_name(source: Source) -> str:
     """What to call a source in a finding: never the folders above it."""
-    return Path(source).name or Path(source).resolve().name
+    name = Path(source).name or Path(source).resolve().name
+    return os.fsencode(name).decode(errors="replace")
 
 
 def open_corpus(source: Source, limit: int | None = None, **reading: Any) -> pd.DataFrame:

@@ -1,6 +1,7 @@
 """Executed notebooks as one HTML page that fetches nothing."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -22,8 +23,12 @@ def render_page(executed: Mapping[str, notebooks.Notebook], provenance: Mapping[
                 token.tag = f"h{min(int(token.tag[1]) + 1, 6)}"
         return Markup(markdown.renderer.render(tokens, markdown.options, {}))
 
+    def wrappable(table: str) -> Markup:
+        """A notebook's own HTML, whose long column names may break after an underscore."""
+        return Markup(re.sub("<th>[^<]*", lambda name: name[0].replace("_", "_<wbr>"), table))
+
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined)
-    environment.filters["prose"] = prose
+    environment.filters.update(prose=prose, wrappable=wrappable)
     template = Path(__file__).with_name("page.html").read_text(encoding="utf-8")
     studies = [
         {

@@ -6,28 +6,22 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from treechain.corpus.datasets import SAMPLE_SEED
-from treechain.corpus.readers import EVENT_COLUMNS, read_corpus, read_vectors
+from treechain.corpus.readers import EVENT_COLUMNS
 from treechain.corpus.sources import (
     Source,
     is_built_in,
-    open_corpus,
-    open_embedded,
-    open_events,
     source_name,
 )
-from treechain.corpus.tables import file_format
 from treechain.errors import InputError
 from treechain.notebook import RECORDS_FILE
 from treechain.report import notebooks
 from treechain.report.folder import claimed, free_name
+from treechain.report.inputs import check_and_embed, check_events
 from treechain.report.page import render_page
-from treechain.report.provenance import FORMAT_VERSION, describe_input, versions
-from treechain.studies.plan import make_plan
-from treechain.studies.skip_pointer import break_even
-from treechain.tree.topic_tree import TopicTree
+from treechain.report.provenance import FORMAT_VERSION, versions
 
-STUDIES = {"corpus": ["02-tune-leaf-size"], "events": ["06-chain-lengths", "07-skip-pointer"]}
+TUNING, CHAINS, BREAK_EVEN = "02-tune-leaf-size", "06-chain-lengths", "07-skip-pointer"
+STUDIES = {"corpus": [TUNING], "events": [CHAINS, BREAK_EVEN]}
 PAGE, PROVENANCE = "report.html", "provenance.json"
 _PATH_PARAMETERS = ("corpus", "events", "vectors", "queries", "model")
 
@@ -55,7 +49,9 @@ def write_report(
     folder = Path(output) if output else free_name()
     files = [PAGE, PROVENANCE, RECORDS_FILE, *(f"{name}.ipynb" for name in studies)]
     with claimed(folder, files, ["tables", "figures"]):
-        provenance: dict[str, Any] = {"format_version": FORMAT_VERSION, "inputs": _prepare(values)}
+        inputs = check_events(values[BREAK_EVEN]) if "events" in sources else {}
+        inputs |= check_and_embed(values[TUNING]) if "corpus" in sources else {}
+        provenance: dict[str, Any] = {"format_version": FORMAT_VERSION, "inputs": inputs}
         for name, notebook in studies.items():
             notebooks.set_parameters(notebook, _with_paths(values[name], _from(folder)))
             notebooks.execute(notebook, folder, export=True)
@@ -101,48 +97,26 @@ def _parameters(
 def _reading_for(
     kind: str, reading: Mapping[str, Any], sources: Mapping[str, Source]
 ) -> dict[str, Any]:
-    """With two files, each takes the columns of its own roles, and `time` is the event log's."""
+    """Two files each take the columns of their own roles. A named `time` is the event log's."""
     if len(sources) == 1 or "columns" not in reading:
         return dict(reading)
-    columns = reading["columns"].items()
-    own = {role: name for role, name in columns if (role in EVENT_COLUMNS) == (kind == "events")}
-    return {**reading, "columns": own if kind == "events" else {"time": None, **own}}
-
-
-def _prepare(values: Mapping[str, Mapping[str, Any]]) -> dict[str, Any]:
-    """Check everything, then embed here, where progress shows. Returns facts about the inputs."""
-    inputs: dict[str, Any] = {}
-    if given := values.get("07-skip-pointer"):
-        log = open_events(given["events"], **given["reading"])
-        settings = {name: given[name] for name in given.keys() - {"events", "reading"}}
-        break_even(log.head(100), **settings)  # a trial, which refuses impossible settings
-        inputs["events"] = describe_input(given["events"], log) | {
-            "events": len(log),
-            "first_day": f"{log['time'].min():%Y-%m-%d}",
-            "last_day": f"{log['time'].max():%Y-%m-%d}",
-        }
-    if given := values.get("02-tune-leaf-size"):
-        settings = dict(given)
-        source, limit, reading = (settings.pop(name) for name in ("corpus", "limit", "reading"))
-        how = {name: settings.pop(name) for name in ("vectors", "model", "precision")}
-        queries = settings.pop("queries")
-        make_plan(open_corpus(source, limit, **reading), own_queries=bool(queries), **settings)
-        for name, path in (("vectors", how["vectors"]), ("queries", queries)):
-            if path:
-                (read_vectors if file_format(Path(path)) == ".npy" else read_corpus)(path)
-                inputs[name] = describe_input(path)
-        corpus, embedding = open_embedded(source, limit, **how, **reading)
-        TopicTree().insert([0], [[1.0]])  # a first use compiles the kernels, and says so here
-        inputs["corpus"] = describe_input(source, corpus) | {"texts": len(corpus)}
-        inputs["corpus"] |= {"sample_seed": SAMPLE_SEED, "dimension": embedding.vectors.shape[1]}
-        for fact in ("empty", "cut_short", "model", "revision", "precision"):
-            inputs["corpus"][fact] = getattr(embedding, fact)
-    return inputs
+    own = {
+        role: name
+        for role, name in reading["columns"].items()
+        if (role in EVENT_COLUMNS and (role, name) != ("time", "")) == (kind == "events")
+    }
+    return {**reading, "columns": own}
 
 
 def _from(folder: Path) -> Callable[[Source], str]:
     """Paths as a notebook in `folder` must write them, so that it runs again where it lies."""
-    return lambda path: "./" + os.path.relpath(Path(path).expanduser().absolute(), folder.resolve())
+    return lambda path: "./" + os.path.relpath(_located(Path(path)), folder.resolve())
+
+
+def _located(path: Path) -> Path:
+    """Links among the folders are followed. The file keeps its name, which tells its format."""
+    path = path.expanduser()
+    return path.resolve() if path.is_dir() else path.parent.resolve() / path.name
 
 
 def _with_paths(values: Mapping[str, Any], spell: Callable[[Source], str]) -> dict[str, Any]:
