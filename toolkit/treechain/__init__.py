@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from treechain.graph import Budget as Budget
     from treechain.graph import Graph as Graph
     from treechain.studies.skip_pointer import break_even as break_even
+    from treechain.plots.icicle import icicle as icicle
     from treechain.studies.publish import publish as publish
     from treechain.studies.tune import tune as tune
     from treechain.tree.config import TreeConfig as TreeConfig
@@ -30,6 +31,7 @@ _HOMES = {
     "read_events": "corpus.readers",
     "read_vectors": "corpus.readers",
     "TreechainError": "errors",
+    "icicle": "plots.icicle",
     "publish": "studies.publish",
     "tune": "studies.tune",
     "Budget": "graph",

@@ -19,7 +19,7 @@ def spell(names: Mapping[str, Any]) -> str:
 
 
 def percent(share: float) -> str:
-    return f"{100 * share:.1f}%" if share >= 0.001 or share == 0 else "under 0.1%"
+    return f"{100 * share:.2g}%" if share < 0.0095 else f"{100 * share:.1f}%"
 
 
 def sentences(plan: Plan, table: pd.DataFrame, runs: pd.DataFrame) -> list[str]:
@@ -46,6 +46,7 @@ def sentences(plan: Plan, table: pd.DataFrame, runs: pd.DataFrame) -> list[str]:
         f"{tolerance} of members spill.",
         f"There, {spilling}" + _beyond(rows[at + 1 :]),
         *_edges(plan, rows, at),
+        *_luck(rows[:at]),
         _each_order(runs, plan.spill_tolerance),
         worst,
         _frontier(plan, rows[:at], row),
@@ -70,6 +71,15 @@ def _edges(plan: Plan, rows: list[dict[str, Any]], at: int) -> list[str]:
     if at == 0:
         return ["That is the lower edge of the grid: nothing smaller was tried."]
     return []
+
+
+def _luck(smaller: list[dict[str, Any]]) -> list[str]:
+    return [
+        f"The smaller {row['max_leaf_items']} does not fit ({percent(row['spill_share'])}), so "
+        "chance plays a part: try more orders."
+        for row in smaller
+        if not row["fits"]
+    ][:1]
 
 
 def _each_order(runs: pd.DataFrame, tolerance: float) -> str:

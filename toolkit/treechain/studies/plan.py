@@ -12,7 +12,7 @@ from treechain.errors import InputError
 from treechain.graph.paging import PAGE_SIZE, Paging
 from treechain.graph.response import Budget, positive_int
 from treechain.studies.publish import MEMBER, NAMESPACE
-from treechain.studies.variants import RulesChoice, Variant, expand, listed
+from treechain.studies.variants import RulesChoice, Variant, check_name, expand, listed
 from treechain.tree.config import MAX_LEAF_ITEMS
 from treechain.tree.layout import Array
 
@@ -57,6 +57,8 @@ def make_plan(
     **settings: Any,
 ) -> Plan:
     """Check the settings of `tune` against the corpus. This needs no vectors."""
+    for name in settings:
+        check_name(name, make_plan.__annotations__)
     paging = Paging(page_size, Budget.of(budget))
     _within("orders", orders, Integral, 1, MAX_TREES)
     _within("seed", seed, Integral, 0, 2**31)

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from joblib import Parallel, delayed
+from joblib import Parallel, cpu_count, delayed
 
 from treechain.errors import InputError
 from treechain.graph.paging import Paging
 from treechain.studies.agreement import agreement
-from treechain.studies.plan import Plan
+from treechain.studies.plan import Plan, make_plan
 from treechain.studies.publish import Sizes, response_sizes
 from treechain.studies.recall import Probe, server_view
 from treechain.studies.variants import Variant
@@ -58,7 +58,7 @@ def prepare(plan: Plan, vectors: Array, queries: Array | None, threads: int) -> 
     words, *probes = Parallel(threads, backend="threading")(
         [delayed(find_words)(texts), *map(delayed(probe), scales)]
     )
-    labels = label_codes(plan.corpus)
+    labels = _label_codes(plan.corpus)
     return Workload(
         vectors,
         plan.members,
@@ -71,7 +71,12 @@ def prepare(plan: Plan, vectors: Array, queries: Array | None, threads: int) -> 
     )
 
 
-def label_codes(corpus: pd.DataFrame) -> Array:
+def workload_of(corpus: pd.DataFrame, vectors: Array, seed: int = 0) -> Workload:
+    """A corpus made ready as `tune` does by default, for the other studies of the tree."""
+    return prepare(make_plan(corpus, seed=seed), vectors, None, cpu_count())
+
+
+def _label_codes(corpus: pd.DataFrame) -> Array:
     """A number for each row's label, or -1 where it has none."""
     if "label" not in corpus:
         return np.full(len(corpus), -1)

@@ -30,8 +30,6 @@ class Variant:
 
 def expand(rules: RulesChoice, budgets: list[int], settings: Mapping[str, Any]) -> list[Variant]:
     """Every combination, by rules, then settings, then budget. An impossible one is an error."""
-    for name in settings:
-        check_name(name)
     axes = {
         "rules": _presets(rules),
         **{name: _named(name, values) for name, values in settings.items()},
@@ -54,11 +52,11 @@ def expand(rules: RulesChoice, budgets: list[int], settings: Mapping[str, Any]) 
     return variants
 
 
-def check_name(name: str) -> None:
+def check_name(name: str, others: Iterable[str] = ()) -> None:
     if name not in SETTINGS:
-        near = get_close_matches(name, SETTINGS, 1)
-        advice = f"did you mean {near[0]}?" if near else f"choose from {', '.join(SETTINGS)}"
-        raise InputError(f"a tree has no setting {name!r}: {advice}")
+        near = get_close_matches(name, [*SETTINGS, *others], 1)
+        advice = f"did you mean {near[0]}?" if near else f"a tree has {', '.join(SETTINGS)}"
+        raise InputError(f"there is no setting {name!r} to sweep: {advice}")
 
 
 def listed(name: str, values: Any) -> list[Any]:

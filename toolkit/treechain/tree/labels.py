@@ -11,7 +11,10 @@ from treechain.tree.layout import Array
 
 KEYWORDS = 3
 # Anything but spaces, digits and punctuation. `\w` would cut Indic words at their vowel signs.
-_WORD = r"[^\s\x00-@\[-`{-\xbf\u2000-\u206f\u3000-\u303f\ud800-\udfff\uff00-\uff20]{2,24}"
+_WORD = (
+    r"[^\s\x00-@\[-`{-\xbf\u060c\u061f\u0964\u0965"
+    r"\u2000-\u206f\u3000-\u303f\ud800-\udfff\uff00-\uff20]{2,24}"
+)
 _WEIGHT_STEPS = 2**16
 
 

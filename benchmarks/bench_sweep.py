@@ -1,0 +1,49 @@
+"""A whole `tune` on two cores against one, and its time by the size of the corpus."""
+
+import argparse
+import os
+import statistics
+import time
+
+import numpy as np
+from joblib.externals.loky import get_reusable_executor
+
+import treechain as tc
+from treechain.progress import QUIET_VARIABLE
+
+
+def timed(corpus, vectors, jobs):
+    get_reusable_executor().shutdown(wait=True)  # so that each run pays for starting its workers
+    start = time.perf_counter()
+    tuning = tc.tune(corpus, vectors=vectors, jobs=jobs)
+    return time.perf_counter() - start, tuning
+
+
+def main(argv=None):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--sizes", type=int, nargs="+", default=[1_000, 10_000, 100_000])
+    parser.add_argument("--vectors", help="a .npy file, in place of embedding the food names")
+    parser.add_argument("--repeats", type=int, default=3)
+    given = parser.parse_args(argv)
+    corpus = tc.load_corpus("food", max(given.sizes))
+    vectors = np.load(given.vectors) if given.vectors else tc.embed(corpus["text"])
+    os.environ[QUIET_VARIABLE] = "1"
+    timed(corpus[:200], vectors[:200], 1)  # loads the kernels
+
+    print(
+        "| texts | trees | 1 core (s) | 2 cores (s) | speed-up |\n| --: | --: | --: | --: | --: |"
+    )
+    for size in given.sizes:
+        rounds = []
+        for _ in range(given.repeats):
+            (one, serial), (two, parallel) = (
+                timed(corpus[:size], vectors[:size], n) for n in (1, 2)
+            )
+            assert serial.runs.equals(parallel.runs)
+            rounds.append((one, two, one / two))
+        one, two, ratio = map(statistics.median, zip(*rounds, strict=True))
+        print(f"| {size:,} | {len(serial.runs)} | {one:.2f} | {two:.2f} | {ratio:.2f}× |")
+
+
+if __name__ == "__main__":
+    main()
