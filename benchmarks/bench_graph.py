@@ -133,6 +133,7 @@ def scaling(count, folder):
         "invalidate again": lambda n: graph.invalidate(f"new-{n}", "qualifies", "hub"),
         "file": lambda n: graph.file(f"drawer-{n}", "x", "ref", "notes", f"note-{n}"),
         "query of a page": lambda n: graph.query(HEAD),
+        "corrections(since), none new": lambda n: graph.corrections(since="2026-09-01"),
         "corrections(after)": lambda n: graph.corrections(after=cursor),
         "ChainReader.newest, gallop": lambda n: ChainReader(graph, "gallop").newest(HEAD),
     }

@@ -10,7 +10,7 @@ from treechain.graph.corrections import Correction, CorrectionsIndex
 from treechain.graph.instants import DAY
 from treechain.graph.paging import ENDED_ROW, POINTERS
 from treechain.graph.response import envelope_size, response_size
-from treechain.graph.store import FACT, below, to_fact
+from treechain.graph.store import FACT, batches, below, to_fact
 from treechain.progress import progress
 
 if TYPE_CHECKING:
@@ -56,11 +56,12 @@ class Audit:
     def repair(self) -> int:
         """Chains first, so that the missing leaves land on sound ones."""
         writes = 0
-        with progress(5, "Repairing", "step") as bar:
+        with progress(4, "Repairing", "step") as bar:
             for check in (self.pointers, self.ended_leaves, self.stale_leaves, self.links):
                 writes += _mend(check)
                 bar.update()
-            writes += self.index.mint(self._unindexed(), self.now, repair=True).writes
+        for batch in batches(self._unindexed(), "Minting", "leaf"):
+            writes += self.index.mint(batch, self.now, repair=True).writes
         # Minting may have outrun a pointer that this writer does not keep.
         return writes + _mend(self.pointers)
 

@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from treechain.errors import InputError
@@ -10,7 +11,7 @@ from treechain.graph.chain import Chains, NewLeaf, Receipt
 from treechain.graph.instants import DAY, start_of
 from treechain.graph.paging import POINTERS, split_page
 from treechain.graph.query import status_filter
-from treechain.graph.store import below
+from treechain.graph.store import batches, below
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -118,7 +119,7 @@ class CorrectionsIndex:
         )
         places: dict[str, tuple[str | None, int]] = {}
         leaves: list[tuple[Any, ...]] = []
-        for page, *leaf, row in rows:
+        for page, *leaf, row in chain.from_iterable(batches(rows.fetchall(), "Reading", "leaf")):
             if page not in places:
                 places[page] = self.day_of(page), split_page(page)[1]
             day, number = places[page]

@@ -18,13 +18,10 @@ from treechain.graph.paging import Leaf
 from treechain.graph.query import Direction, Query, Status, run_query
 from treechain.graph.response import Answer, Budget, positive_int
 from treechain.graph.settings import check_text
-from treechain.graph.store import Store
-from treechain.progress import progress
+from treechain.graph.store import Store, batches
 
 if TYPE_CHECKING:
     import pandas as pd
-
-_CHUNK = 20_000
 
 
 class Options(TypedDict, total=False):
@@ -97,14 +94,9 @@ class Graph:
         edges = list(
             zip(log.subject, log.predicate, log.object, log.hint, log.time, open_ended, strict=True)
         )
-        writes = 0
-        with self._store.transaction(write=True), progress(len(edges), "Adding", "edge") as bar:
-            now = self._now()
-            for start in range(0, len(edges), _CHUNK):
-                chunk = edges[start : start + _CHUNK]
-                writes += self._edges.add(chunk, now).writes
-                bar.update(len(chunk))
-        return writes
+        with self._store.transaction(write=True):
+            now, parts = self._now(), batches(edges, "Adding", "edge")
+            return sum(self._edges.add(part, now).writes for part in parts)
 
     def invalidate(self, subject: str, predicate: str, object: str, at: When | None = None) -> int:
         """End an edge, now or `at` (a bare date: that day's end). Returns the rows ended."""

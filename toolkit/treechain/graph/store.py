@@ -4,19 +4,23 @@ import os
 import sqlite3
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from treechain.errors import InputError, TreechainError
 from treechain.graph.response import Fact
 from treechain.graph.settings import FIXED, Settings
+from treechain.progress import progress
+
+T = TypeVar("T")
 
 FORMAT_VERSION = 1
 APPLICATION_ID = int.from_bytes(b"trch")
 LOCK_WAIT_S = 120
+_BATCH = 20_000
 FACT = ", ".join(Fact._fields)
 
 SCHEMA = (
@@ -55,6 +59,14 @@ def to_fact(row: tuple[Any, ...]) -> Fact:
 def below(prefix: str) -> tuple[str, str]:
     """Bounds for `>= ? AND < ?` that select the names that start with `prefix`."""
     return prefix, prefix[:-1] + chr(ord(prefix[-1]) + 1)
+
+
+def batches(rows: Sequence[T], task: str, unit: str) -> Iterator[Sequence[T]]:
+    """Long work in parts, with a progress bar."""
+    with progress(len(rows), task, unit) as bar:
+        for start in range(0, len(rows), _BATCH):
+            yield (batch := rows[start : start + _BATCH])
+            bar.update(len(batch))
 
 
 def connect(path: Path | None, read_only: bool) -> sqlite3.Connection:

@@ -8,7 +8,7 @@ from matplotlib.axis import Axis
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, NullFormatter, PercentFormatter
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
 
 from treechain.plots.style import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, limit_line, new_figure
 
@@ -29,7 +29,8 @@ def plain_numbers(axis: Axis) -> None:
 
 def _hops_axis(panel: Any, longest: float) -> None:
     panel.set_xscale("symlog", linthresh=1, linscale=0.3)
-    panel.set_xlim(0, longest)
+    panel.set_xticks([0, 1, 2, 5, *(10**power for power in range(1, 7))])
+    panel.set_xlim(-0.2, longest)
     plain_numbers(panel.xaxis)
 
 
@@ -44,7 +45,7 @@ def plot_chain_lengths(lengths: pd.DataFrame, marked_hops: int) -> Figure:
         at = chains.groupby("hops")["events"].agg(["size", "sum"])
         for panel, column in zip(panels, at, strict=True):
             share = at[column][::-1].cumsum()[::-1] / at[column].sum()
-            hops = [0, *at.index, at.index[-1] + 1]
+            hops = [-1, *at.index, at.index[-1] + 1]
             panel.step(hops, [1, *share, 0], where="pre", label=_paging(page_size))
     for panel, unit in zip(panels, (f"active {lengths['bucket'].iloc[0]}s", "events"), strict=True):
         limit_line(panel, marked_hops, f"the spec's {marked_hops} hops", vertical=True)
@@ -88,6 +89,7 @@ def plot_break_even(costs: pd.DataFrame, longest: int) -> Figure:
         panel.axvline(longest, color=GREEN, linestyle="--", linewidth=1, label="longest day")
         panel.set(title=measure, xlabel="hops at the day's end", yscale="log")
         _hops_axis(panel, 1.2 * rows["hops"].max())
+    panels[0].yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     plain_numbers(panels[0].yaxis)
     panels[0].set_ylabel("a day's cost, as a multiple of the walk's")
     figure.legend(*panels[0].get_legend_handles_labels(), loc="outside right center")
