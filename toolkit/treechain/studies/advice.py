@@ -109,7 +109,7 @@ def _frontier(plan: Plan, smaller: list[dict[str, Any]], best: dict[str, Any]) -
     size, calls = cost(best)
     opening = (
         f"To reach recall@{plan.k} of {plan.recall:g}, a server that ranks the leaves sends "
-        f"{size:,.0f} {unit} in {round(calls, 1):g} calls"
+        f"{size:,.0f} {unit} in {_calls(calls)}"
     )
     offers = [
         row
@@ -123,8 +123,12 @@ def _frontier(plan: Plan, smaller: list[dict[str, Any]], best: dict[str, Any]) -
     less, more = cost(offer)
     return (
         f"{opening}; a smaller budget of {offer['max_leaf_items']} would send {less:,.0f} "
-        f"({1 - less / size:.0%} less) in {round(more, 1):g} calls."
+        f"({1 - less / size:.0%} less) in {_calls(more)}."
     )
+
+
+def _calls(mean: float) -> str:
+    return "1 call" if round(mean, 1) == 1 else f"{round(mean, 1):,g} calls"
 
 
 def _caveats(plan: Plan, row: dict[str, Any]) -> list[str]:

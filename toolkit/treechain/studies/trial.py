@@ -21,7 +21,7 @@ from treechain.tree.layout import Array
 from treechain.tree.outline import Outline
 from treechain.tree.topic_tree import TopicTree
 
-_BATCH_CELLS = 2**25  # coordinates to copy at a time
+_BATCH_CELLS = 2**26
 _MOST_ROUTED = 20_000
 
 
@@ -91,7 +91,11 @@ def grow(
     variant: Variant, vectors: Array, order: Array, corpus: pd.DataFrame | None = None
 ) -> TopicTree:
     """A tree of these rows, in this order. Ids are rows, or with `corpus` its ids and texts."""
-    tree, step = TopicTree(variant.config), _BATCH_CELLS // vectors.shape[1]
+    # Each batch is a copy, and each may make the tree copy its arrays to grow them.
+    tree, step = (
+        TopicTree(variant.config),
+        max(_BATCH_CELLS // vectors.shape[1], len(order) // 3 + 1),
+    )
     for start in range(0, len(order), step):
         rows = order[start : start + step]
         if corpus is None:

@@ -83,7 +83,7 @@ def _named(name: str, values: Any) -> list[tuple[Any, Any]]:
             plain = value.given() | {"max_leaf_items": TreeConfig.max_leaf_items}
             label = next((key for key, known in PRESETS.items() if known.given() == plain), "own")
         elif callable(value) or value is None:
-            label = "default" if value is None else getattr(value, "__name__", "own")
+            label = "None" if value is None else getattr(value, "__name__", "own")
         seen[repr(label)] += 1
         pairs.append((label if seen[repr(label)] == 1 else f"{label} {seen[repr(label)]}", value))
     return pairs

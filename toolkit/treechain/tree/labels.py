@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer
 
 from treechain.tree.layout import Array
 
@@ -26,6 +25,9 @@ class Words(NamedTuple):
 
 
 def find_words(texts: Iterable[str | None]) -> Words:
+    # Imported here, so that a sweep's workers, which get the words ready-made, start sooner.
+    from sklearn.feature_extraction.text import CountVectorizer
+
     filled = [text or "" for text in texts]
     counter = CountVectorizer(
         token_pattern=_WORD, stop_words="english", binary=True, dtype=np.int32
