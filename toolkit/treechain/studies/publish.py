@@ -1,7 +1,7 @@
 """The join of the two halves: a topic tree as nodes of a graph, and what those nodes weigh."""
 
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +12,7 @@ from treechain.graph.paging import Leaf, Paging
 from treechain.graph.response import positive_int
 from treechain.tree.labels import find_words, keywords
 from treechain.tree.layout import Array
-from treechain.tree.outline import Outline
+from treechain.tree.outline import Outline, groups
 from treechain.tree.topic_tree import TopicTree
 
 NAMESPACE = "topics"
@@ -79,15 +79,39 @@ class Sizes(NamedTuple):
 def response_sizes(outline: Outline, labels: Sequence[str], weights: Array, rule: Paging) -> Sizes:
     """What querying the published tree would return, given `rule.weigh` of each member's row."""
     links = topic_rows(outline, labels)
-    link_weights = np.array(rule.weigh(links))
-    sizes = Sizes(np.zeros(len(links), np.int64), *np.full((2, len(links)), np.nan))
-    for at, (children, members) in enumerate(
-        zip(outline.children(), outline.members(), strict=True)
-    ):
-        node = links[at].object
-        rows = (link_weights[children] if len(children) else weights[members]).tolist()
-        sizes.unpaged[at] = rule.unpaged(node, rows)
-        with suppress(InputError):
-            pages = rule.pages(node, rows)
-            sizes.pages[at], sizes.chained[at] = len(pages), sum(page.size for page in pages)
-    return sizes
+    hung = outline.parents >= 0
+    owners = np.concatenate([outline.parents[hung], outline.homes])
+    weights = np.concatenate([np.array(rule.weigh(links))[hung], weights])
+    rows = groups(owners, len(links))
+    totals, heaviest = np.zeros((2, len(links)), np.int64)
+    np.add.at(totals, owners, weights)
+    np.maximum.at(heaviest, owners, weights)
+
+    def chain(node: str, node_weights: list[int]) -> tuple[list[int], float]:
+        try:
+            pages = rule.pages(node, node_weights)
+        except InputError:
+            return [], np.nan
+        return [page.leaves for page in pages], sum(page.size for page in pages)
+
+    @cache
+    def frame(name_length: int, count: int, bound: int) -> tuple[int, int, float]:
+        """The sizes less the rows' weights; 0 pages if weights up to `bound` could move a cut."""
+        node, nothing = "x" * name_length, [0] * count
+        cuts, size = chain(node, nothing)
+        return (
+            rule.unpaged(node, nothing),
+            len(cuts) * (chain(node, [bound] * count)[0] == cuts),
+            size,
+        )
+
+    # Most chains are cut by their count of rows alone, so nodes of one count share the work.
+    sizes: list[tuple[int, float, float]] = []
+    for link, own, total, most in zip(links, rows, totals.tolist(), heaviest.tolist(), strict=True):
+        unpaged, pages, chained = frame(len(link.object), len(own), 1 << most.bit_length())
+        if pages:
+            sizes.append((unpaged + total, pages, chained + total))
+        else:
+            cuts, chained = chain(link.object, weights[own].tolist())
+            sizes.append((unpaged + total, len(cuts) or np.nan, chained))
+    return Sizes(*map(np.array, zip(*sizes, strict=True)))

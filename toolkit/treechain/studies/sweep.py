@@ -29,9 +29,10 @@ def open_runner(jobs: int, scheduler: str | None) -> Iterator[Runner]:
     """A cluster is reached now, so that a wrong address fails before any long work."""
 
     def run_locally(work: Workload, trials: Trials) -> Any:
-        # Threads start at once but share the interpreter. Processes map the vectors from one file.
+        # Threads start at once, but take turns at Python code, which holds back many of them.
+        crowded = jobs > 2 or any(variant.config.split_rule for variant, _ in trials)
         large = len(work.members) * len(trials) > _WORTH_PROCESSES
-        prefer = "processes" if large else "threads"
+        prefer = "processes" if large and crowded else "threads"
         parallel = Parallel(min(jobs, len(trials)), prefer=prefer, return_as="generator")
         return parallel(delayed(run_trial)(work, *trial) for trial in trials)
 

@@ -29,14 +29,15 @@ class Outline:
 
     def members(self) -> list[Array]:
         """The positions of each topic's own members, in order of arrival."""
-        return _groups(self.homes, len(self.topics))
+        return groups(self.homes, len(self.topics))
 
     def children(self) -> list[Array]:
         """The positions of each topic's children, by key."""
-        return _groups(self.parents + 1, len(self.topics) + 1)[1:]
+        return groups(self.parents + 1, len(self.topics) + 1)[1:]
 
 
-def _groups(owners: Array, count: int) -> list[Array]:
+def groups(owners: Array, count: int) -> list[Array]:
+    """For each owner from 0 to `count`, the positions at which it stands."""
     # numpy sorts 16-bit keys by radix.
     order = np.argsort(owners.astype(np.min_scalar_type(count)), kind="stable")
     ends = np.bincount(owners, minlength=count).cumsum().tolist()
