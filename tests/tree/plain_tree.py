@@ -174,7 +174,7 @@ class PlainTree:
             self.shrink(self.delete(source))
         elif source:
             self.review(source, 1)
-            self.collapse_root()
+        self.collapse_root()
 
     # Jobs
 
@@ -216,6 +216,7 @@ class PlainTree:
                 self.grow(topic)
             elif parent and len(topic.units) < self.config.min_leaf_items and self.refill(topic):
                 self.shrink(parent)
+            self.collapse_root()
 
     # Growing
 
@@ -385,7 +386,6 @@ class PlainTree:
                 return
             router = parent
             self.review(router)
-        self.collapse_root()
 
     def rebalance(self, router):
         leaves = sorted((t for t in router.units if t.is_leaf), key=lambda leaf: leaf.key)

@@ -197,3 +197,15 @@ def test_without_auto_maintain_only_the_hard_limit_splits():
     assert len(leaves(tree)) == 2
     tree.maintain()
     assert len(leaves(tree)) > 2
+
+
+def test_the_root_absorbs_its_only_child_once_that_has_split_under_nested_growth():
+    tree = plane(growth="nest")
+    kept, gone = add(tree, "a", blob(-1, 64)), add(tree, "b", blob(1, 65))
+    tree.lock(kept)
+    tree.transfer(gone[:33], placement(tree)[kept[0]])
+    tree.lock(gone[:33])
+    tree.remove(gone[33:])
+    assert tree.topics().children.tolist() == [1, 0]
+    add(tree, "c", blob(5, 32))
+    assert tree.topics().children.tolist() == [2, 0, 0]

@@ -128,7 +128,8 @@ def test_defaults_follow_the_budget_unless_given():
         ("topics", "squares", "equals a rescan"),
         ("topics", "norm", "triplet's mean"),
         ("topics", "fanout", "lists its children"),
-        ("members", "previous", "lists its members"),
+        ("topics", "listed", "lists its members"),
+        ("members", "place", "knows its place"),
     ],
 )
 def test_check_names_the_broken_invariant(array, field, invariant):

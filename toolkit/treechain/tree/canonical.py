@@ -8,13 +8,13 @@ from numpy.typing import ArrayLike
 from treechain.errors import InputError
 from treechain.tree.compiling import entry_point
 from treechain.tree.config import TreeConfig
-from treechain.tree.dots import dot
+from treechain.tree.dots import dot, fetch
 from treechain.tree.layout import Array, aligned, padded
-from treechain.tree.simd import LANES, prefetch, sum_of_squares
+from treechain.tree.simd import LANES, sum_of_squares
 
 UNIT_LENGTH = 2**14
 MAX_DIM = 16_384
-_CHUNK = 2**24  # coordinates to convert between chances for Ctrl-C
+_CHUNK = 2**24  # coordinates
 _UNUSABLE = -1
 
 
@@ -56,8 +56,7 @@ def _convert(
     dim = matrix.shape[1]
     whole = dim - dim % LANES
     for i in range(len(rows)):
-        for column in range(0, dim, LANES // 2):
-            prefetch(matrix, i + 2, column)
+        fetch(matrix, i + 2)
         vector, canonical = matrix[i], out[rows[i]]
         squares = sum_of_squares(matrix, i, whole)
         for j in range(whole, dim):
@@ -73,6 +72,12 @@ def _convert(
             norms[i] = _UNUSABLE
 
 
+def chunks(matrix: Array) -> list[slice]:
+    """Runs of rows that are short enough for Ctrl-C to be heard between them."""
+    step = max(1, _CHUNK // matrix.shape[1])
+    return [slice(start, start + step) for start in range(0, len(matrix), step)]
+
+
 def convert(
     matrix: Array, config: TreeConfig, out: Array, rows: Array, excused: Array | None = None
 ) -> Array:
@@ -82,9 +87,7 @@ def convert(
     """
     norms, work = np.empty(len(rows), np.int32), np.empty((1, 1), np.int32)
     dtype = np.float32 if matrix.dtype == np.float32 else np.float64
-    step = _CHUNK // matrix.shape[1]
-    for start in range(0, len(rows), step):
-        part = slice(start, start + step)
+    for part in chunks(matrix):
         chunk = np.ascontiguousarray(matrix[part], dtype).view()
         chunk.flags.writeable = False  # one compiled version serves memory-mapped input too
         _convert(chunk, config.max_norm or 0.0, out, rows[part], norms[part], work)
@@ -109,5 +112,5 @@ def _fault(vector: Array, config: TreeConfig) -> str:
     if config.max_norm:
         return f"is longer than max_norm, {config.max_norm:g}"
     if not vector.any():
-        return "is a zero vector, which has no direction"
+        return "is a zero vector, which has no direction; if its text is blank, insert with texts="
     return "is too long or too short to normalise"

@@ -34,8 +34,7 @@ _FOLDER = _kernel_folder()
 def _widened(kind: Any) -> Any:
     if isinstance(kind, types.BaseAnonymousTuple):
         return types.UniTuple(types.int64, len(kind))
-    signed = isinstance(kind, types.Integer) and kind.signed
-    return types.int64 if signed else types.unliteral(kind)
+    return types.int64 if getattr(kind, "signed", False) else types.unliteral(kind)
 
 
 class _Kernel(CPUDispatcher):
@@ -63,7 +62,7 @@ def entry_point(function: Function) -> Function:
 
 def prepare(compiled: Any, *arguments: object) -> None:
     """Load or compile an entry point now, with a word to the user if that will take a while."""
-    if compiled.signatures:
+    if compiled.overloads:
         return
     if not quiet() and not any(Path(compiled.stats.cache_path or _FOLDER).glob("engine.*.nbc")):
         print("treechain: compiling the tree's kernels, on first use only", file=sys.stderr)

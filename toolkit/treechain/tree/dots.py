@@ -2,7 +2,7 @@
 
 from treechain.tree.compiling import kernel
 from treechain.tree.layout import Array
-from treechain.tree.simd import LANES, dot_tile, prefetch
+from treechain.tree.simd import dot_tile, prefetch
 
 Rows = tuple[int, int, int, int]
 
@@ -36,5 +36,5 @@ def dot(out: Array, a: Array, a_row: int, b: Array, b_row: int) -> int:
 @kernel
 def fetch(rows: Array, row: int) -> None:
     """Start loading a row that will be needed soon."""
-    for column in range(0, rows.shape[1], LANES):
-        prefetch(rows, row, column)
+    for column in range(0, rows.shape[1], 64 // rows.itemsize):
+        prefetch(rows, (row, column))

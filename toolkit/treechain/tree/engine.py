@@ -23,6 +23,7 @@ from treechain.tree.reassign import reassign
 from treechain.tree.rebalance import rebalance
 from treechain.tree.reference import by_reference
 from treechain.tree.routing import place
+from treechain.tree.simd import prefetch
 from treechain.tree.split import promote, split
 from treechain.tree.underflow import collapse_root, refill, shrink, vacate
 from treechain.tree.units import gather, move
@@ -92,7 +93,6 @@ def _write(t: Tree, action: int, member: int, key: int) -> int:
         if change and it.embedded:
             t.topics[it.topic].locked += change
             review(t, it.topic, 1)
-            collapse_root(t)
         return NONE
 
     source, target = it.topic, NONE
@@ -115,10 +115,23 @@ def _write(t: Tree, action: int, member: int, key: int) -> int:
         return NONE
     if action == TRANSFER:
         log(t, events.TRANSFER, AS_FOUND, target, NONE, source, 1)
-    lost = vacate(t, source)
-    if it.locked and lost == NONE:
-        collapse_root(t)
-    return lost
+    return vacate(t, source)
+
+
+@kernel
+def _look_ahead(t: Tree, action: int, members: Array, at: int) -> None:
+    """Start loading what the next few members need, each piece once its address is known."""
+    if at + 4 >= len(members):
+        return
+    prefetch(t.members, (members[at + 4],))
+    if action <= TRANSFER:
+        fetch(t.vectors, members[at + 2])
+    if action == REMOVE:
+        soon = t.members[members[at + 1]]
+        prefetch(t.topics, (soon.topic,))
+        prefetch(t.blocks, (0, soon.place))
+        fetch(t.sums, soon.topic)
+        fetch(t.centroids, soon.topic)
 
 
 @kernel
@@ -169,8 +182,10 @@ def run(tree: Tree, action: int, items: Array, argument: int) -> int:
             if action >= REVIEW:
                 _visit(t, action, items[state.cursor], argument)
             else:
-                fetch(t.vectors, items[min(state.cursor + 2, len(items) - 1)])
+                _look_ahead(t, action, items, state.cursor)
                 lost = _write(t, action, items[state.cursor], argument)
             state.cursor += 1
         if lost != NONE:
             shrink(t, lost)
+        if t.topics[ROOT].fanout == 1:
+            collapse_root(t)

@@ -6,7 +6,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from treechain.errors import TreechainError
-from treechain.tree.layout import DEFERRED, HOLDING, NONE, ROOT, UNDERFILLED, Array, key_name
+from treechain.tree.layout import (
+    BLOCK,
+    DEFERRED,
+    HOLDING,
+    NONE,
+    ROOT,
+    UNDERFILLED,
+    Array,
+    Tree,
+    key_name,
+)
 from treechain.tree.store import Store, lexical_order
 from treechain.tree.tables import depths, waiting
 
@@ -54,6 +64,15 @@ def centroids_of(sums: Array, count: Array) -> Array:
     return centroids
 
 
+def _listed(tree: Tree, topic: int) -> list[int]:
+    block, left, members = tree.topics["first_block"][topic], tree.topics["listed"][topic], []
+    while left > 0:
+        filled = (left - 1) % (BLOCK - 1) + 1
+        members += tree.blocks[block, 1 : 1 + filled].tolist()
+        block, left = tree.blocks[block, 0], left - filled
+    return sorted(members)
+
+
 def _rules(store: Store) -> Iterator[tuple[str, Array, Array]]:
     """Each invariant, whether it holds, and for which topics."""
     tree, rules, rows = store.tree, store.tree.rules, store.topic_rows()
@@ -88,11 +107,11 @@ def _rules(store: Store) -> Iterator[tuple[str, Array, Array]]:
     homes, embedded = tree.members["topic"][members], tree.members["embedded"][members]
     in_leaf = tree.topics["live"][homes] & (tree.topics["fanout"][homes] == 0)
     yield "members sit in leaves", in_leaf & (embedded | (homes == HOLDING)), homes
-    members, homes = members[embedded], homes[embedded]
-    before = tree.members["previous"][members]
-    pointer = np.where(before == NONE, tree.topics["first_member"][homes], tree.next_member[before])
-    same_leaf = (before == NONE) | (tree.members["topic"][before] == homes)
-    yield "a leaf lists its members", (pointer == members) & same_leaf, homes
+    lists = {leaf: sorted(found.tolist()) for leaf, found in members_by_leaf(store)}
+    whole = [_listed(tree, row) == lists.get(row, []) for row in rows.tolist()]
+    yield "a leaf lists its members", np.array(whole), rows
+    placed = tree.blocks.ravel()[tree.members["place"][members]] == members
+    yield "a member knows its place on the list", placed | ~embedded, homes
 
     found = rescan(store)
     same = [topics[name] == found[name][rows] for name in ("count", "squares", "locked")]
@@ -121,6 +140,8 @@ def _rules(store: Store) -> Iterator[tuple[str, Array, Array]]:
     yield "a leaf under min_leaf_items awaits a merge", enough, rows
     yield "a router has at most max_children", fanout <= rules["max_children"], rows
     yield "a router has enough children", (fanout >= rules["min_children"]) | leaf | ~inner, rows
+    lone = (fanout == 1) & ~topics["locked"][parents == ROOT].any()
+    yield "the root has a single child only for the sake of its locks", ~lone, rows
     level = (depth == depth.max()) | ~(inner & leaf) | rules["nest"]
     yield "leaves lie at one depth under sibling growth", level, rows
 

@@ -31,6 +31,7 @@ UNIT, NORM, SIDE, SCORE, PINNED, TARGET, GROUP, GROUP_NORM, WORK_ROWS = range(4,
 # The most topics or events that one job can add: a few at each level of the deepest tree.
 JOB_ROOM = 128
 EVENT_BUFFER = 1_024
+BLOCK = 32
 
 
 def _record(**fields: DTypeLike) -> np.dtype[np.void]:
@@ -44,7 +45,8 @@ TOPIC = _record(
     norm="i4",  # squared length of the centroid
     parent="i4",
     fanout="i4",  # 0 for a leaf
-    first_member="i4",
+    first_block="i4",
+    listed="i4",  # members on a leaf's list
     locked="i4",
     changes="i4",  # since a split was last deferred
     next_job="i4",  # NONE unless queued
@@ -55,7 +57,7 @@ TOPIC = _record(
     live="?",
     cooldown_until="i8",
 )
-MEMBER = _record(arrival="i8", topic="i4", previous="i4", norm="i4", locked="?", embedded="?")
+MEMBER = _record(arrival="i8", topic="i4", place="i4", norm="i4", locked="?", embedded="?")
 EVENT = _record(
     step="i8",
     time_ms="i8",
@@ -93,6 +95,8 @@ STATE = _record(
     leaves="i8",
     topics_used="i8",
     free_topic="i8",
+    blocks_used="i8",
+    free_block="i8",
     events_held="i8",
     cursor="i8",  # items of the current batch that are done
     spent="i8",  # coordinates multiplied since Python last had control
@@ -111,7 +115,7 @@ class Tree(NamedTuple):
     centroids: Array  # int16 (topics, width)
     children: Array  # int32 (topics, max_children + 1)
     members: Array  # MEMBER records
-    next_member: Array  # int32 (members,): a leaf's list, kept apart so that it stays in cache
+    blocks: Array  # int32 (blocks, BLOCK): the leaves' lists of members
     vectors: Array  # int16 (members, width): canonical vectors
     work: Array  # int32 scratch (WORK_ROWS, more than any topic holds)
     beam: Array  # int64 scratch (2, MAX_BEAM) for a descent
@@ -153,10 +157,11 @@ def rules_of(config: TreeConfig) -> Any:
 def empty_tree(config: TreeConfig) -> Tree:
     """A tree that is only its root, with no dimension yet."""
     state = np.zeros(1, STATE)[0]
-    state["leaves"], state["topics_used"], state["free_topic"] = 1, FIRST_TOPIC, NONE
+    state["leaves"], state["topics_used"] = 1, FIRST_TOPIC
+    state["free_topic"] = state["free_block"] = NONE
     topics = np.zeros(FIRST_TOPIC, TOPIC)
     topics["key"] = NO_KEY
-    for link in ("parent", "first_member", "next_job"):
+    for link in ("parent", "first_block", "next_job"):
         topics[link] = NONE
     topics["key"][[ROOT, HOLDING]] = ROOT_KEY, HOLDING_KEY
     topics["live"][[ROOT, HOLDING]] = True
@@ -169,7 +174,7 @@ def empty_tree(config: TreeConfig) -> Tree:
         centroids=np.zeros((0, 0), np.int16),
         children=np.zeros((0, config.max_children + 1), np.int32),
         members=np.zeros(0, MEMBER),
-        next_member=np.zeros(0, np.int32),
+        blocks=np.zeros((0, BLOCK), np.int32),
         vectors=np.zeros((0, 0), np.int16),
         work=np.zeros((0, 0), np.int32),
         beam=np.zeros((2, MAX_BEAM), np.int64),
@@ -193,15 +198,14 @@ def with_dimension(tree: Tree, dim: int) -> Tree:
 def with_room(tree: Tree, members: int = 0, topics: int = 0) -> Tree:
     """The same tree, in arrays of at least so many rows."""
     if members > len(tree.members):
-        rows = max(members, len(tree.members) * 5 // 4)
+        rows = max(members, roomier(len(tree.members)))
         tree = tree._replace(
             members=_longer(tree.members, rows),
-            next_member=_longer(tree.next_member, rows),
             vectors=_longer(tree.vectors, rows),
             work=aligned((WORK_ROWS, padded(rows + 2 * MAX_BEAM)), np.int32),
         )
     if topics > len(tree.topics):
-        rows = max(topics, len(tree.topics) * 3 // 2)
+        rows = max(topics, len(tree.topics) * 5 // 4)
         tree = tree._replace(
             topics=_longer(tree.topics, rows),
             sums=_longer(tree.sums, rows),
@@ -209,7 +213,13 @@ def with_room(tree: Tree, members: int = 0, topics: int = 0) -> Tree:
             children=_longer(tree.children, rows),
         )
         index_keys(tree.topics)
-    return tree
+    blocks = len(tree.members) // (BLOCK - 1) + len(tree.topics)
+    return tree._replace(blocks=_longer(tree.blocks, blocks)) if blocks > len(tree.blocks) else tree
+
+
+def roomier(rows: int) -> int:
+    """Small arrays double, and large ones grow by an eighth, so that little stands empty."""
+    return rows + max(min(rows, 2**16), rows // 8)
 
 
 def _longer(array: Array, rows: int) -> Array:

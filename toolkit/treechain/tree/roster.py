@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from treechain.errors import InputError
-from treechain.tree.layout import Array
+from treechain.tree.layout import Array, roomier
 
 MAX_MEMBERS = 20_000_000
 
@@ -38,6 +38,10 @@ def as_ids(ids: Ids) -> list[Id]:
         if isinstance(id_, bool) or not isinstance(id_, str | int | np.integer):
             raise InputError(f"id row {row} is {id_!r}; an id is a string or an integer")
     return [str(id_) if isinstance(id_, str) else int(id_) for id_ in listed]
+
+
+def _in_order(ids: Ids) -> list[Id]:
+    return as_ids(sorted(ids, key=repr) if isinstance(ids, set | frozenset) else ids)
 
 
 def as_texts(texts: Iterable[str | None], count: int) -> list[str | None]:
@@ -98,7 +102,7 @@ class Roster:
         del self._free[len(self._free) - (len(rows) - fresh) :]
         self.used += fresh
         if self.used > len(self.ids):
-            more = np.empty(max(self.used - len(self.ids), len(self.ids) // 4), object)
+            more = np.empty(max(self.used, roomier(len(self.ids))) - len(self.ids), object)
             self.ids = np.concatenate([self.ids, more])
             if self.texts is not None:
                 self.texts = np.concatenate([self.texts, more])
@@ -113,17 +117,32 @@ class Roster:
         else:
             self.rows = by_id
 
+    def withdraw(self, ids: Ids) -> Array:
+        """As `find`, but the ids are gone from the map until `reinstate`: one lookup, not two."""
+        listed = _in_order(ids)
+        rows: list[int] = []
+        try:
+            rows.extend(map(self.rows.pop, listed))
+        except BaseException:
+            self.rows.update(zip(listed, rows, strict=False))
+            self.find(listed)
+            raise
+        return np.array(rows, np.int64)
+
+    def reinstate(self, rows: Array) -> None:
+        self.rows.update(zip(self.ids[rows].tolist(), rows.tolist(), strict=True))
+
     def release(self, rows: Array) -> None:
-        for id_ in self.ids[rows].tolist():
-            del self.rows[id_]
+        """Free the rows of ids that were withdrawn."""
+        rows = np.sort(rows)
         self.ids[rows] = None
         if self.texts is not None:
             self.texts[rows] = None
         self._free += rows.tolist()
 
     def find(self, ids: Ids, distinct: bool = True) -> Array:
-        """The rows of members' ids. A set of ids is taken in sorted order."""
-        listed = as_ids(sorted(ids, key=repr) if isinstance(ids, set | frozenset) else ids)
+        """The rows of members' ids."""
+        listed = _in_order(ids)
         try:
             rows = np.fromiter(map(self.rows.__getitem__, listed), np.int64, len(listed))
         except KeyError as error:

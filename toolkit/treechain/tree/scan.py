@@ -5,57 +5,50 @@ import numpy as np
 from treechain.tree.compiling import entry_point, kernel
 from treechain.tree.dots import dots, fetch, four
 from treechain.tree.heap import offer, sort
-from treechain.tree.layout import NONE, NORM, UNIT, Array
+from treechain.tree.layout import NORM, UNIT, Array, Tree
+from treechain.tree.lists import read_list
+from treechain.tree.reference import by_reference
 
-BLOCK = 256  # members to compare with all their queries while they are in cache
+_RUN = 256  # members to compare with all their queries while they are in cache
 
 
 @kernel
-def _offer_block(heap: Array, work: Array, strip: int, n: int, arrivals: Array) -> None:
-    distances, norms, rows = work[strip], work[NORM], work[UNIT]
+def _offer_run(heap: Array, distances: Array, norms: Array, rows: Array, arrivals: Array) -> None:
     least = np.int32(2**31 - 1)
-    for j in range(n):
+    for j in range(len(rows)):
         distances[j] = np.int32(norms[j] - 2 * distances[j])
         least = min(least, distances[j])
     if least <= heap[0] >> 32:
-        for j in range(n):
+        for j in range(len(rows)):
             if distances[j] <= heap[0] >> 32:
                 offer(heap, distances[j], rows[j], arrivals)
 
 
 @entry_point
 def scan(
-    vectors: Array,
-    members: Array,
-    next_member: Array,
-    heads: Array,
-    spans: Array,
-    queries: Array,
-    askers: Array,
-    heaps: Array,
-    work: Array,
+    tree: Tree, leaves: Array, spans: Array, queries: Array, askers: Array, heaps: Array
 ) -> None:
     """Offer each leaf's members to its queries, and sort the heaps.
 
-    Leaf i's members start at heads[i], and its queries are askers[spans[i, 0]:spans[i, 1]].
-    Distances leave out the query's own squared length.
+    The queries of leaves[i] are askers[spans[i, 0]:spans[i, 1]]. Distances leave out the query's
+    own squared length.
     """
-    arrivals = members["arrival"]
-    for leaf in range(len(heads)):
-        member, first, stop = heads[leaf], spans[leaf, 0], spans[leaf, 1]
-        while member != NONE:
-            n = 0
-            while member != NONE and n < BLOCK:
-                fetch(vectors, member)
-                work[UNIT, n], work[NORM, n] = member, members[member].norm
-                member, n = next_member[member], n + 1
+    t = by_reference(tree)
+    work, norms, arrivals = t.work, t.work[NORM], t.members["arrival"]
+    for leaf in range(len(leaves)):
+        n, first, stop = read_list(t, leaves[leaf], work[UNIT]), spans[leaf, 0], spans[leaf, 1]
+        for run in range(0, n, _RUN):
+            rows = work[UNIT, run : min(run + _RUN, n)]
+            for j in range(len(rows)):
+                fetch(t.vectors, rows[j])
+                norms[j] = t.members[rows[j]].norm
             for start in range(first, stop, 4):
                 if start + 1 == stop:
-                    dots(work, queries, (askers[start],), vectors, work[UNIT], n)
+                    dots(work, queries, (askers[start],), t.vectors, rows, len(rows))
                 else:
-                    dots(work, queries, four(askers, start, stop), vectors, work[UNIT], n)
+                    dots(work, queries, four(askers, start, stop), t.vectors, rows, len(rows))
                 for i in range(start, min(start + 4, stop)):
-                    _offer_block(heaps[askers[i]], work, i - start, n, arrivals)
+                    _offer_run(heaps[askers[i]], work[i - start], norms, rows, arrivals)
     for i in range(len(heaps)):
         sort(heaps[i], arrivals)
 

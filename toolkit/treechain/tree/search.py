@@ -10,8 +10,8 @@ import numpy as np
 
 from treechain.progress import progress
 from treechain.tree.heap import EMPTY, ROW_BITS
-from treechain.tree.layout import HOLDING, WORK_ROWS, Array, Tree, aligned
-from treechain.tree.scan import BLOCK, all_dots, scan
+from treechain.tree.layout import HOLDING, WORK_ROWS, Array, Tree, aligned, padded
+from treechain.tree.scan import all_dots, scan
 from treechain.tree.store import Store
 
 _ALWAYS_EXACT = 4_096  # members; below this, ranking the leaves saves nothing
@@ -47,10 +47,11 @@ def _search_batch(tree: Tree, queries: Array, leaves: Array, k: int, effort: int
         scanned, askers = leaves[asked], np.concatenate([pairs & ROW_BITS, np.arange(m)])
         bounds = np.concatenate([starts, [len(pairs), len(askers)]])
         spans = np.column_stack([bounds[:-1], bounds[1:]])
-    heads = tree.topics["first_member"][np.append(scanned, HOLDING)]  # every query scans that one
-    heaps, members = np.full((m, k), EMPTY), tree.members
-    work = aligned((WORK_ROWS, BLOCK + 16), np.int32)
-    scan(tree.vectors, members, tree.next_member, heads, spans, queries, askers, heaps, work)
+    scanned = np.append(scanned, HOLDING)  # every query scans that one
+    # Each thread needs scratch of its own.
+    work = aligned((WORK_ROWS, padded(tree.topics["listed"][scanned].max() + 4)), np.int32)
+    heaps = np.full((m, k), EMPTY)
+    scan(tree._replace(work=work), scanned, spans, queries, askers, heaps)
     if (short := heaps[:, -1] == EMPTY).any():  # those leaves held fewer than k members
         heaps[short] = _search_batch(tree, queries[short], leaves, k, 2 * effort)
     return heaps

@@ -17,9 +17,9 @@ _helpers: Any = cgutils
 _I16, _I32, _F64 = ir.IntType(16), ir.IntType(32), ir.DoubleType()
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, row: Any, column: Any) -> Any:
+def _address(context: Any, builder: Any, kind: Any, array: Any, *place: Any) -> Any:
     view = context.make_array(kind)(context, builder, array)
-    return _helpers.get_item_pointer(context, builder, kind, view, [row, column])
+    return _helpers.get_item_pointer(context, builder, kind, view, place)
 
 
 def _load(builder: Any, address: Any, element: Any, lanes: int) -> Any:
@@ -113,16 +113,18 @@ def _sum_of_squares(_: Any, rows: Any, row: Any, stop: Any) -> Any:
     return types.float64(rows, types.intp, types.intp), generate
 
 
-def _prefetch(_: Any, rows: Any, row: Any, column: Any) -> Any:
-    """Start loading the cache line at rows[row, column]. The address need not exist."""
+def _prefetch(_: Any, array: Any, place: Any) -> Any:
+    """Start loading the cache line at array[place], which need not exist. `place` is a tuple."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = builder.bitcast(_address(context, builder, rows, *values), _helpers.voidptr_t)
+        indices = _helpers.unpack_tuple(builder, values[1])
+        address = _address(context, builder, array, values[0], *indices)
+        address = builder.bitcast(address, _helpers.voidptr_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, _I32, _I32, _I32])
         function = _helpers.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, _I32(0), _I32(3), _I32(1)])
 
-    return types.void(rows, types.intp, types.intp), generate
+    return types.void(array, types.UniTuple(types.intp, len(place))), generate
 
 
 dot_tile: Any = intrinsic(_dot_tile)

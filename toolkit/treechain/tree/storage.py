@@ -20,7 +20,6 @@ from treechain.tree.invariants import (
     centroids_of,
     check,
     grouped,
-    members_by_leaf,
     rescan,
 )
 from treechain.tree.layout import (
@@ -34,6 +33,7 @@ from treechain.tree.layout import (
     with_dimension,
     with_room,
 )
+from treechain.tree.lists import list_all
 from treechain.tree.roster import as_ids
 from treechain.tree.store import Store
 
@@ -122,7 +122,7 @@ def _restore_topics(store: Store, arrays: Snapshot, rows: Array) -> None:
     for name in _TOPIC_FIELDS:
         topics[name][rows] = arrays[f"topic_{name}"]
     topics["live"][rows] = True
-    topics["first_member"][rows] = topics["next_job"][rows] = NONE
+    topics["first_block"][rows] = topics["next_job"][rows] = NONE
     topics["parent"][rows[2:]] = rows[arrays["topic_parent"][2:]]
     for parent, children in grouped(rows[2:], topics["parent"][rows[2:]]):
         topics["fanout"][parent] = len(children)
@@ -145,10 +145,7 @@ def _restore_members(store: Store, arrays: Snapshot, topic_rows: Array) -> None:
     members["norm"] = np.einsum("ij,ij->i", vectors, vectors, dtype=np.int32)
     for name in _MEMBER_FIELDS:
         members[name] = arrays[f"member_{name}"]
-    for leaf, rows in members_by_leaf(store):
-        tree.topics["first_member"][leaf] = rows[0]
-        tree.next_member[rows] = np.append(rows[1:], NONE)
-        members["previous"][rows] = np.append(NONE, rows[:-1])
+    list_all(tree, np.flatnonzero(members["embedded"]))
 
 
 def save(store: Store, path: Path) -> None:

@@ -40,6 +40,7 @@ class Store:
         # For each k: the step at which search was calibrated, and the share of leaves to scan.
         self.efforts: dict[int, tuple[int, float]] = {}
         self._interrupts: HeldInterrupts | None = None
+        self._now_ms: int | None = None
 
     @property
     def dim(self) -> int:
@@ -93,18 +94,13 @@ class Store:
         """
         if self._interrupts is not None:
             raise InputError("a split rule must not change the tree that is calling it")
-        if now_ms is not None:
-            whole_number("now_ms", now_ms, 0)
+        self._now_ms = None if now_ms is None else whole_number("now_ms", now_ms, 0)
         prepare(engine.run, self.tree, 0, np.zeros(0, np.int64), 0)
         with HeldInterrupts() as self._interrupts:
             try:
                 self.tree = tree or self.tree
                 if model is not None:
                     self.model = str(model)
-                state = self.tree.state
-                state["tick"] = now_ms is None
-                if now_ms is not None:
-                    state["now_ms"] = now_ms
                 yield
             finally:
                 self._interrupts = None
@@ -118,7 +114,9 @@ class Store:
     ) -> None:
         """Apply an action to items. However that ends, `settle` is told how many were done."""
         state = self.tree.state
-        state["cursor"] = 0
+        state["cursor"], state["tick"] = 0, self._now_ms is None
+        if self._now_ms is not None:
+            state["now_ms"] = self._now_ms
         try:
             self._run(action, items, argument)
         except BaseException as error:

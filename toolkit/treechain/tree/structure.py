@@ -1,4 +1,4 @@
-"""Making, freeing and linking topics and members. No triplet changes here."""
+"""Making, freeing and linking topics. No triplet changes here."""
 
 from treechain.tree.compiling import kernel
 from treechain.tree.jobs import dequeue
@@ -17,8 +17,8 @@ def create(t: Tree, like: int, origin_key: int, side: int) -> int:
     else:
         t.state.free_topic = t.topics[topic].next_in_bucket
     it = t.topics[topic]
-    it.parent = it.first_member = it.next_job = NONE
-    it.fanout = it.locked = it.changes = 0
+    it.parent = it.first_block = it.next_job = NONE
+    it.fanout = it.listed = it.locked = it.changes = 0
     it.status, it.live, it.cooldown_until = SETTLED, True, 0
     clear(t, topic)
     add_topic(t, topic, like, 1)
@@ -50,25 +50,3 @@ def set_parent(t: Tree, topic: int, parent: int) -> None:
     if parent != NONE:
         t.children[parent, t.topics[parent].fanout] = topic
         t.topics[parent].fanout += 1
-
-
-@kernel
-def set_leaf(t: Tree, member: int, leaf: int) -> None:
-    """Move a member that has a vector from its leaf's list, if it is on one, to another's."""
-    it, after = t.members[member], t.next_member[member]
-    if it.topic != NONE:
-        t.topics[it.topic].locked -= it.locked
-        if it.previous == NONE:
-            t.topics[it.topic].first_member = after
-        else:
-            t.next_member[it.previous] = after
-        if after != NONE:
-            t.members[after].previous = it.previous
-    it.topic = leaf
-    if leaf != NONE:
-        t.topics[leaf].locked += it.locked
-        after = t.topics[leaf].first_member
-        it.previous, t.next_member[member] = NONE, after
-        if after != NONE:
-            t.members[after].previous = member
-        t.topics[leaf].first_member = member

@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike
 
 from treechain.errors import InputError
 from treechain.tree import engine, invariants, routing, search, storage, tables
-from treechain.tree.canonical import as_matrix, canonical_copy, convert, scale_of
+from treechain.tree.canonical import as_matrix, canonical_copy, chunks, convert, scale_of
 from treechain.tree.config import SplitRule, TreeConfig, whole_number
 from treechain.tree.events import KINDS
 from treechain.tree.layout import (
@@ -32,6 +32,8 @@ from treechain.tree.repair import repair
 from treechain.tree.roster import Ids, as_ids, as_texts
 from treechain.tree.scan import all_dots
 from treechain.tree.store import Store
+
+_CORES = joblib.cpu_count()
 
 Method = TypeVar("Method", bound=Callable[..., Any])
 
@@ -120,7 +122,7 @@ class TopicTree:
         def forget_the_rest(done: int) -> None:
             if done < len(rows):
                 store.tree.members["topic"][rows[done:]] = NONE
-                store.roster.release(rows[done:])
+                store.roster.release(store.roster.withdraw(listed[done:]))
 
         with store.writing(now_ms, tree, model):
             members, embedded = tree.members, norms >= 0
@@ -146,9 +148,15 @@ class TopicTree:
     @_exclusive
     def remove(self, ids: Ids, *, now_ms: int | None = None) -> None:
         """Remove members, locked or not. A leaf left short borrows or merges."""
-        store, rows = self._store, self._store.roster.find(ids)
+        store, roster = self._store, self._store.roster
+
+        def keep_the_rest(done: int) -> None:
+            roster.release(rows[:done])
+            roster.reinstate(rows[done:])
+
         with store.writing(now_ms):
-            store.run(engine.REMOVE, rows, settle=lambda done: store.roster.release(rows[:done]))
+            rows = roster.withdraw(ids)
+            store.run(engine.REMOVE, rows, settle=keep_the_rest)
 
     def lock(self, ids: Ids, *, now_ms: int | None = None) -> None:
         """Keep members in their topics: from now on only `transfer` moves them."""
@@ -205,7 +213,7 @@ class TopicTree:
         how many it takes to find 98% of true neighbours. `exact=True` scans them all.
         """
         store, k = self._store, min(whole_number("k", k, 1), search.searchable(self._store))
-        threads = joblib.cpu_count() if threads is None else whole_number("threads", threads, 1)
+        threads = _CORES if threads is None else whole_number("threads", threads, 1)
         effort = None if effort is None else whole_number("effort", effort, 1)
         canonical, norms = canonical_copy(self._matrix(queries, model), self.config)
         if k == 0 or len(canonical) == 0:
@@ -222,7 +230,8 @@ class TopicTree:
         """The key of the leaf that greedy descent reaches for each vector."""
         canonical, _ = canonical_copy(self._matrix(vectors, model), self.config)
         leaves = np.zeros(len(canonical), np.int64)
-        routing.route(self._store.tree, canonical, leaves)
+        for part in chunks(canonical):
+            routing.route(self._store.tree, canonical[part], leaves[part])
         return tables.names_at(self._store.tree, leaves)
 
     @_exclusive

@@ -110,7 +110,7 @@ def refill(t: Tree, topic: int) -> bool:
 def collapse_root(t: Tree) -> None:
     """A root with one child absorbs it, unless that would move locked members."""
     child = t.children[ROOT, 0]
-    if t.topics[ROOT].fanout == 1 and t.topics[child].locked == 0:
+    if t.topics[child].locked == 0:
         log(t, COLLAPSE, AS_FOUND, ROOT, NONE, child, size(t, child))
         set_parent(t, child, NONE)
         link_all(t, child, ROOT)
@@ -133,7 +133,6 @@ def shrink(t: Tree, router: int) -> None:
             return
         router = parent
         review(t, router, 0)
-    collapse_root(t)
 
 
 @kernel

@@ -18,7 +18,8 @@ from treechain.tree.layout import (
     Array,
     Tree,
 )
-from treechain.tree.structure import set_leaf, set_parent
+from treechain.tree.lists import read_list, set_leaf
+from treechain.tree.structure import set_parent
 from treechain.tree.triplets import add_member, add_topic, recentre
 
 ALL = 2**31
@@ -41,8 +42,7 @@ def gather(t: Tree, topic: int, ahead: int) -> int:
         child = t.children[topic, n - 1]
         work[UNIT, n - 1], work[NORM, n - 1] = child, t.topics[child].norm
         work[PINNED, n - 1] = work[SIDE, n - 1] = 0
-    member = t.topics[topic].first_member
-    while member != NONE:
+    for member in work[UNIT, : read_list(t, topic, work[UNIT])]:
         it = t.members[member]
         if topic != HOLDING or not it.locked:
             if n < ahead:
@@ -50,7 +50,6 @@ def gather(t: Tree, topic: int, ahead: int) -> int:
             work[UNIT, n], work[NORM, n] = member, it.norm
             work[PINNED, n], work[SIDE, n] = it.locked, 0
             n += 1
-        member = t.next_member[member]
     return n
 
 
