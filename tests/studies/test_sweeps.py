@@ -17,7 +17,7 @@ CORPUS, VECTORS = made_up()
 def sweep(rule=by_first_coordinate, **where):
     rules = {"default": None, "own": rule}
     settings = {"config": ["reference", "tuned"], "split_rule": rules, "orders": 2}
-    return tc.tune(CORPUS, [24, 64], vectors=VECTORS, **settings, **where)
+    return tc.tune(CORPUS, [24, 64], vectors=VECTORS, fingerprints=True, **settings, **where)
 
 
 @pytest.fixture(scope="module")
@@ -33,9 +33,9 @@ def assert_same(one, other):
 def test_each_combination_is_the_tree_that_its_settings_give(serial):
     assert len(serial.runs) == serial.runs["fingerprint"].nunique() == 2 * 2 * 2 * 2
     config = tc.TreeConfig.tuned(split_rule=by_first_coordinate)
-    alone = tc.tune(CORPUS, 24, vectors=VECTORS, config=config, orders=2)
+    alone = tc.tune(CORPUS, 24, vectors=VECTORS, config=config, orders=2, fingerprints=True)
     part = serial.where(rules="tuned", split_rule="own", max_leaf_items=24)
-    assert part.runs["fingerprint"].tolist() == alone.runs["fingerprint"].tolist()
+    assert list(part.fingerprints.values()) == [alone.runs["fingerprint"].tolist()]
     assert part.config == alone.config
     assert part.config.min_leaf_items == 6
 

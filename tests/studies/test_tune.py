@@ -22,7 +22,7 @@ GRID = [16, 32, 48, 64, 96, 128, 192, 256]
 
 
 def tune(grid, corpus=CORPUS, **settings):
-    return tc.tune(corpus, grid, **{"vectors": VECTORS, **settings})
+    return tc.tune(corpus, grid, **{"vectors": VECTORS, "fingerprints": True, **settings})
 
 
 @pytest.fixture(scope="module")

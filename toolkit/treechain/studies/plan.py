@@ -36,6 +36,7 @@ class Plan:
     spill_tolerance: float
     recall: float
     k: int
+    fingerprints: bool
 
 
 def make_plan(
@@ -54,6 +55,7 @@ def make_plan(
     fields: str | Iterable[str] = ("id", "text"),
     hint_length: int | None = None,
     id_length: int | None = None,
+    fingerprints: bool = False,
     **settings: Any,
 ) -> Plan:
     """Check the settings of `tune` against the corpus. This needs no vectors."""
@@ -106,6 +108,7 @@ def make_plan(
         spill_tolerance,
         recall,
         k,
+        fingerprints,
     )
 
 

@@ -37,6 +37,7 @@ class Workload:
     probes: dict[float | None, Probe]  # by max_norm, which decides what a neighbour is
     paging: Paging
     recall: float
+    fingerprints: bool
 
 
 def prepare(plan: Plan, vectors: Array, queries: Array | None, threads: int) -> Workload:
@@ -68,6 +69,7 @@ def prepare(plan: Plan, vectors: Array, queries: Array | None, threads: int) -> 
         dict(zip(scales, probes, strict=True)),
         plan.paging,
         plan.recall,
+        plan.fingerprints,
     )
 
 
@@ -127,7 +129,7 @@ def run_trial(work: Workload, variant: Variant, seed: int) -> dict[str, Any]:
         "worst_leaf": outline.topics["key"].iloc[worst],
         "worst_leaf_members": int(outline.topics["count"].iloc[worst]),
         "worst_leaf_label": labels[worst],
-        "fingerprint": tree.fingerprint(),
+        **({"fingerprint": tree.fingerprint()} if work.fingerprints else {}),
     }
 
 

@@ -46,7 +46,7 @@ def tune(
     - the client: `budget=40_000`, `spill_tolerance=0.01`, `page_size=35`
     - a row: `fields=("id", "text")`, `id_length=None`, `hint_length=None`
     - the readers: `recall=0.9`, `k=10`
-    - the orders: `orders=3`, `seed=0`
+    - the orders: `orders=3`, `seed=0`; `fingerprints=False`, or True to hash each tree
     - the rules: `config="reference"`, `"tuned"` or a `TreeConfig`; `repair=False`; and any setting
       of `TreeConfig`. Give any of these a list to sweep it.
     """

@@ -100,6 +100,8 @@ class Tuning:
     @property
     def fingerprints(self) -> dict[str, list[str]]:
         """For each variant, the fingerprint of each order's tree."""
+        if not self.plan.fingerprints:
+            raise InputError("this sweep kept no fingerprints: call tune with fingerprints=True")
         names = [advice.spell(variant.names) for variant in self.plan.variants]
         prints = self.runs["fingerprint"].to_numpy().reshape(len(names), -1)
         return dict(zip(names, prints.tolist(), strict=True))
