@@ -9,12 +9,12 @@ python benchmarks/bench_chain.py [--pages 6 40] [--latencies 0 5 50]
 
 import argparse
 import tempfile
-import time
 from itertools import count, product
 from pathlib import Path
 from statistics import median
 
 import treechain as tc
+from timing import print_markdown, seconds
 from treechain.graph.readers import ChainReader
 from treechain.graph.response import row_size
 from treechain.graph.server import connect
@@ -27,12 +27,7 @@ CASES = [
 
 
 def milliseconds(work, *arguments, repeats):
-    times = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        work(*arguments)
-        times.append(1000 * (time.perf_counter() - start))
-    return median(times)
+    return 1000 * median(seconds(work, *arguments) for _ in range(repeats))
 
 
 def build(path, lengths):
@@ -103,9 +98,8 @@ def main(argv=None):
     header += [f"+{latency:g} ms: measured / model, ms" for latency in options.latencies]
     errors = ["largest error where latency is two thirds of the time or more", "", "", "", ""]
     errors += [f"{worst[latency]:.0%}" if latency in worst else "" for latency in options.latencies]
-    for cells in (header, ["---"] * len(header), *rows.values(), errors):
-        print("|", " | ".join(map(str, cells)), "|")
-    print(f"\nA call costs {per_call:.2f} ms, and {1e6 * per_byte:.0f} ns for each byte.")
+    print_markdown(header, [*rows.values(), errors])
+    print(f"A call costs {per_call:.2f} ms, and {1e6 * per_byte:.0f} ns for each byte.")
 
 
 if __name__ == "__main__":

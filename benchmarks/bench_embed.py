@@ -4,7 +4,6 @@ import argparse
 import os
 import statistics
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -12,16 +11,11 @@ import pandas as pd
 from sentence_transformers import SentenceTransformer
 
 import treechain as tc
+from timing import print_markdown, seconds
 from treechain.corpus.embedding import DEFAULT_MODEL
 from treechain.corpus.model import has_bfloat16
 from treechain.corpus.sources import open_corpus, source_name
 from treechain.progress import QUIET_VARIABLE
-
-
-def seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def embedding_row(peer, texts, repeats):
@@ -68,13 +62,6 @@ def reader_rows(sizes):
                     write(frame.assign(id=frame.index), path)
                     cells.append(f"{seconds(partial(reader, path)):.2f} s")
             yield cells
-
-
-def print_markdown(header, rows):
-    print("|", " | ".join(header), "|\n|" + " --- |" * len(header))
-    for row in rows:
-        print("|", " | ".join(row), "|", flush=True)
-    print()
 
 
 def main(argv=None):

@@ -9,7 +9,6 @@ import sqlite3
 import subprocess
 import sys
 import tempfile
-import time
 from contextlib import closing
 from pathlib import Path
 from statistics import median
@@ -18,18 +17,13 @@ import numpy as np
 import pandas as pd
 
 import treechain as tc
+from timing import print_markdown, seconds
 from treechain.corpus.sources import open_events
 from treechain.graph import Leaf
 from treechain.graph.readers import ChainReader
 
 DAY = "2026-08-30"
 HEAD = f"corrections.{DAY}"
-
-
-def seconds(work):
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
 
 
 def one_day(count):
@@ -49,13 +43,11 @@ def load_against_executemany(log, folder, repeats):
             rows = db.execute("SELECT * FROM edges").fetchall()
         with closing(sqlite3.connect(empty)) as db:
             db.execute("PRAGMA cache_size = -65536")
-            start = time.perf_counter()
-            db.executemany(f"INSERT INTO edges VALUES ({','.join('?' * len(rows[0]))})", rows)
-            db.commit()
-            plain.append(time.perf_counter() - start)
+            insert = f"INSERT INTO edges VALUES ({','.join('?' * len(rows[0]))})"
+            plain.append(seconds(db.executemany, insert, rows) + seconds(db.commit))
     ratio = median(a / b for a, b in zip(ours, plain, strict=True))
     what = f"`add_many` of {len(log):,} events, against `executemany` of its {len(rows):,} rows"
-    return f"| {what} | {median(ours):.2f} s | {median(plain):.2f} s | {ratio:.2f}× | 3× |"
+    return [what, f"{median(ours):.2f} s", f"{median(plain):.2f} s", f"{ratio:.2f}×"]
 
 
 def add_to_long_against_short(path):
@@ -67,12 +59,11 @@ def add_to_long_against_short(path):
             graph.add(f"first-{day}", "qualifies", "fact", valid_from=day)
             for n in range(34):
                 for kind, when in (("long", DAY), ("short", day.date().isoformat())):
-                    start = time.perf_counter()
-                    graph.add(f"{kind}-{day}-{n}", "qualifies", "fact", valid_from=when)
-                    times[kind].append(time.perf_counter() - start)
+                    edge = f"{kind}-{day}-{n}", "qualifies", "fact"
+                    times[kind].append(seconds(graph.add, *edge, valid_from=when))
     long, short = (1e6 * median(times[kind]) for kind in ("long", "short"))
     what = f"`add` to a day of 1,000 pages, against one page ({'file' if path else 'memory'})"
-    return f"| {what} | {long:.0f} µs | {short:.0f} µs | {long / short:.2f}× | 1.5× |"
+    return [what, f"{long:.0f} µs", f"{short:.0f} µs", f"{long / short:.2f}×"]
 
 
 def random_log(count):
@@ -138,7 +129,7 @@ def scaling(count, folder):
         "ChainReader.newest, gallop": lambda n: ChainReader(graph, "gallop").newest(HEAD),
     }
     for name, work in single.items():
-        times[f"{name}, per call"] = median(seconds(lambda: work(n)) for n in range(21))  # noqa: B023
+        times[f"{name}, per call"] = median(seconds(work, n) for n in range(21))
     graph.close()
     return {name: 1e6 * value for name, value in times.items()}
 
@@ -152,16 +143,11 @@ def main(argv=None):
     os.environ["TREECHAIN_QUIET"] = "1"
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
-        print("| what | time | baseline | ratio | target, at most |\n" + "| --- " * 5 + "|")
-        print(load_against_executemany(open_events(options.events), folder, options.repeats))
-        print(add_to_long_against_short(None))
-        print(add_to_long_against_short(folder / "days.db"), flush=True)
-        columns = {count: scaling(count, folder) for count in options.sizes}
-    if columns:
-        print("\n| µs |", *(f"{count:,} items |" for count in columns))
-        print("| --- " * (len(columns) + 1) + "|")
-        for name, row in pd.DataFrame(columns).iterrows():
-            print(f"| {name} |", *(f"{value:,.1f} |" for value in row))
+        load = load_against_executemany(open_events(options.events), folder, options.repeats)
+        adds = map(add_to_long_against_short, [None, folder / "days.db"])
+        print_markdown(["what", "time", "baseline", "ratio"], [load, *adds])
+        table = pd.DataFrame({f"{count:,}": scaling(count, folder) for count in options.sizes})
+    print_markdown(["µs", *table], table.map("{:,.1f}".format).itertuples())
 
 
 if __name__ == "__main__":

@@ -12,5 +12,5 @@ def seconds(work, *arguments, **options):
 def print_markdown(header, rows):
     print("|", " | ".join(header), "|\n|" + " --- |" * len(header))
     for row in rows:
-        print("|", " | ".join(row), "|", flush=True)
+        print("|", " | ".join(map(str, row)), "|", flush=True)
     print()
