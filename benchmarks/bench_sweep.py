@@ -26,7 +26,9 @@ def main(argv=None):
     parser.add_argument("--repeats", type=int, default=3)
     given = parser.parse_args(argv)
     corpus = tc.load_corpus("food", max(given.sizes))
-    vectors = np.load(given.vectors) if given.vectors else tc.embed(corpus["text"])
+    vectors = (
+        np.load(given.vectors) if given.vectors else tc.embed(corpus["text"], precision="fast")
+    )
     os.environ[QUIET_VARIABLE] = "1"
     timed(corpus[:200], vectors[:200], 1)  # loads the kernels
 
