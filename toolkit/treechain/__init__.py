@@ -14,9 +14,9 @@ if TYPE_CHECKING:
     from treechain.errors import TreechainError as TreechainError
     from treechain.graph import Budget as Budget
     from treechain.graph import Graph as Graph
-    from treechain.studies.skip_pointer import break_even as break_even
     from treechain.plots.icicle import icicle as icicle
     from treechain.studies.publish import publish as publish
+    from treechain.studies.skip_pointer import break_even as break_even
     from treechain.studies.tune import tune as tune
     from treechain.tree.config import TreeConfig as TreeConfig
     from treechain.tree.topic_tree import TopicTree as TopicTree

@@ -16,6 +16,7 @@ from treechain.tree.events import (
     TOO_SMALL,
 )
 from treechain.tree.layout import (
+    HOLDING,
     LEFT,
     MILLION,
     NONE,
@@ -43,15 +44,13 @@ AHEAD = 12  # vectors on their way from memory while the earlier ones are compar
 
 
 @kernel
-def farthest_pair(t: Tree, n: int, leaf: bool) -> tuple[int, int]:
+def farthest_pair(t: Tree, topic: int, n: int, leaf: bool) -> tuple[int, int]:
     """The two units farthest apart. Among equal pairs, the tie-break picks each end in turn."""
-    rows, units, norms, reach = (
-        t.vectors if leaf else t.centroids,
-        t.work[UNIT],
-        t.work[NORM],
-        t.work[SCORE],
-    )
-    for start in range(0, n, 4):
+    it, rows = t.topics[topic], t.vectors if leaf else t.centroids
+    units, norms, reach = t.work[UNIT], t.work[NORM], t.work[SCORE]
+    for j in range(it.compared):
+        reach[j] = it.diameter if j == it.far_end else 0
+    for start in range(it.compared, n, 4):
         stop = min(start + 4, n)
         dots(t.work, rows, four(units, start, n), rows, units, stop)
         for i in range(start, stop):
@@ -62,9 +61,11 @@ def farthest_pair(t: Tree, n: int, leaf: bool) -> tuple[int, int]:
                 reach[j] = max(reach[j], distance)
                 farthest = max(farthest, distance)
             reach[i] = farthest
-    first = units[pick(t, n, leaf, 0, -1)]
-    score_distance(t, n, leaf, rows, first)
-    return first, units[pick(t, n, leaf, 0, -1)]
+    it.far_end = pick(t, n, leaf, 0, -1)
+    # Centroids move, and locks change which held members take part, so neither is remembered.
+    it.compared, it.diameter = n if leaf and topic != HOLDING else 0, reach[it.far_end]
+    score_distance(t, n, leaf, rows, units[it.far_end])
+    return units[it.far_end], units[pick(t, n, leaf, 0, -1)]
 
 
 @kernel
@@ -96,7 +97,7 @@ def _take_sides(t: Tree, n: int, leaf: bool, wishes: Array) -> bool:
 
 
 @kernel
-def bisect(t: Tree, n: int, leaf: bool) -> None:
+def bisect(t: Tree, topic: int, n: int, leaf: bool) -> None:
     """Farthest pair, then Lloyd's iterations; or the user's own rule, whose mask is in TARGET.
 
     Each unit is left scored by how much nearer it is to side 1.
@@ -107,7 +108,7 @@ def bisect(t: Tree, n: int, leaf: bool) -> None:
         _take_sides(t, n, leaf, t.work[TARGET])
         score_preference(t, n, leaf, t.centroids, LEFT, RIGHT)
         return
-    first, second = farthest_pair(t, n, leaf)
+    first, second = farthest_pair(t, topic, n, leaf)
     score_preference(t, n, leaf, t.vectors if leaf else t.centroids, first, second)
     for iteration in range(t.rules.lloyd_iterations + 1):
         if not _take_sides(t, n, leaf, t.work[SCORE]) or iteration == t.rules.lloyd_iterations:

@@ -48,6 +48,11 @@ TOPIC = _record(
     first_block="i4",
     listed="i4",  # members on a leaf's list
     locked="i4",
+    # Of the first `compared` on the list, the one in column `far_end` ends a farthest pair,
+    # `diameter` apart. A retried split need only compare the members that have joined since.
+    compared="i4",
+    far_end="i4",
+    diameter="i4",
     changes="i4",  # since a split was last deferred
     next_job="i4",  # NONE unless queued
     previous_job="i4",

@@ -25,6 +25,7 @@ def _unlist(t: Tree, member: int) -> None:
     t.blocks[it.place // BLOCK, it.place % BLOCK] = last
     t.members[last].place = it.place
     leaf.listed -= 1
+    leaf.compared = 0
     leaf.locked -= it.locked
     if column == 1:
         leaf.first_block = t.blocks[block, 0]
@@ -62,12 +63,13 @@ def set_leaf(t: Tree, member: int, leaf: int) -> None:
 
 @kernel
 def read_list(t: Tree, leaf: int, out: Array) -> int:
-    """Copy a leaf's members to `out`, and count them."""
-    block, filled, n = t.topics[leaf].first_block, in_first_block(t, leaf), 0
-    while block != NONE:
+    """Copy a leaf's members to `out`, and count them. One that has just joined comes last."""
+    n: int = t.topics[leaf].listed
+    block, stop, filled = t.topics[leaf].first_block, n, in_first_block(t, leaf)
+    while stop > 0:
         for i in range(filled):
-            out[n + i] = t.blocks[block, i + 1]
-        block, filled, n = t.blocks[block, 0], PER_BLOCK, n + filled
+            out[stop - filled + i] = t.blocks[block, i + 1]
+        block, stop, filled = t.blocks[block, 0], stop - filled, PER_BLOCK
     return n
 
 

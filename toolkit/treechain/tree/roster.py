@@ -32,7 +32,8 @@ def _as_list(values: Any, what: str) -> list[Any]:
 def as_ids(ids: Ids) -> list[Id]:
     """Ids as plain strings and integers."""
     listed = _as_list(ids, "ids")
-    if set(map(type, listed)) <= {str, int}:
+    whole_numbers = isinstance(ids, np.ndarray) and ids.dtype.kind in "iu" and ids.ndim == 1
+    if whole_numbers or set(map(type, listed)) <= {str, int}:
         return listed
     for row, id_ in enumerate(listed):
         if isinstance(id_, bool) or not isinstance(id_, str | int | np.integer):

@@ -37,7 +37,7 @@ from treechain.tree.units import gather, link, link_all, move
 @kernel
 def _weigh(t: Tree, topic: int) -> int:
     """Gather the units to be cut, with WHOLE standing in for their topic."""
-    n = gather(t, topic, AHEAD)
+    n = gather(t, topic, t.topics[topic].compared + AHEAD)
     t.state.spent += n * n * t.vectors.shape[1]
     t.topics[WHOLE].key, t.topics[WHOLE].parent = t.topics[topic].key, t.topics[topic].parent
     clear(t, WHOLE)
@@ -75,7 +75,7 @@ def split(t: Tree, topic: int) -> tuple[int, int]:
         log(t, SPLIT_DEFERRED, LOCKED, topic, NONE, NONE, 0)
         return NONE, NONE
     n = _weigh(t, topic)
-    bisect(t, n, leaf)
+    bisect(t, topic, n, leaf)
     locked_side = unite_locked(t, n)
     reason = settle_cut(t, n, leaf, at_hard_limit(t, topic))
     if reason == TOO_SMALL or reason == NOT_CLEANER:  # noqa: SIM109

@@ -18,7 +18,7 @@ def create(t: Tree, like: int, origin_key: int, side: int) -> int:
         t.state.free_topic = t.topics[topic].next_in_bucket
     it = t.topics[topic]
     it.parent = it.first_block = it.next_job = NONE
-    it.fanout = it.listed = it.locked = it.changes = 0
+    it.fanout = it.listed = it.compared = it.locked = it.changes = 0
     it.status, it.live, it.cooldown_until = SETTLED, True, 0
     clear(t, topic)
     add_topic(t, topic, like, 1)

@@ -184,7 +184,7 @@ class TopicTree:
             store.run(engine.REVIEW, store.tree.topics["key"][store.topic_rows()])
 
     @_exclusive
-    def repair(self, *, passes: int = 18, now_ms: int | None = None) -> int:
+    def repair(self, *, passes: int = 15, now_ms: int | None = None) -> int:
         """Move stranded members to better leaves and split every overfull leaf, in place.
 
         Topics that survive keep their keys, and locked members stay. It makes at most `passes`
