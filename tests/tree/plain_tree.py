@@ -313,8 +313,7 @@ class PlainTree:
             move([lowered], self.root)
             self.root.deferred = False
             self.review(lowered)
-        leaves = [topic for topic in self.root.walk() if topic.is_leaf and topic.parent]
-        move([half], by_nearness(leaves, half.point)[0].parent if leaves else self.root)
+        move([half], self.descend(half.point, 64)[0].parent or self.root)
         self.review(half)
         self.review(half.parent)
 

@@ -67,6 +67,19 @@ def test_a_refused_first_batch_fixes_neither_dimension_nor_model():
     assert (tree.dim, tree.model) == (3, "right")
 
 
+def test_a_transfer_past_the_largest_leaf_is_refused():
+    tree = grown(clustered(70_000, 3))
+    with pytest.raises(InputError, match="at most 65,536"):
+        tree.transfer(range(70_000), tree.members().topic[0])
+
+
+def test_an_error_far_down_a_batch_to_route_names_its_row():
+    vectors = np.ones((20_000, 1_000), np.float32)
+    vectors[19_999] = 0
+    with pytest.raises(InputError, match="row 19999 is a zero"):
+        tc.TopicTree().route(vectors)
+
+
 def test_an_empty_tree_answers_every_question():
     tree = tc.TopicTree()
     tree.maintain()
@@ -118,6 +131,9 @@ def test_impossible_settings_are_refused_by_name(settings):
 
 def test_defaults_follow_the_budget_unless_given():
     assert dataclasses.replace(tc.TreeConfig(), max_leaf_items=16).min_leaf_items == 4
+    copied = tc.TreeConfig(256, min_leaf_items=tc.TreeConfig().min_leaf_items)
+    assert copied.min_leaf_items == 32
+    assert dataclasses.replace(tc.TreeConfig(), max_leaf_items=256, min_leaf_items=32) == copied
     given = tc.TreeConfig(min_leaf_items=5)
     assert dataclasses.replace(given, max_leaf_items=16).min_leaf_items == 5
 

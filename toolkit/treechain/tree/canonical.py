@@ -79,11 +79,17 @@ def chunks(matrix: Array) -> list[slice]:
 
 
 def convert(
-    matrix: Array, config: TreeConfig, out: Array, rows: Array, excused: Array | None = None
+    matrix: Array,
+    config: TreeConfig,
+    out: Array,
+    rows: Array,
+    excused: Array | None = None,
+    first: int = 0,
 ) -> Array:
     """Write each canonical vector to its row of `out`, and return the squared lengths.
 
     An unusable vector is an error, unless its row is `excused`: then its length is negative.
+    Errors number the rows from `first`.
     """
     norms, work = np.empty(len(rows), np.int32), np.empty((1, 1), np.int32)
     dtype = np.float32 if matrix.dtype == np.float32 else np.float64
@@ -94,14 +100,14 @@ def convert(
     unusable = norms < 0 if excused is None else (norms < 0) & ~excused
     if unusable.any():
         row = int(unusable.argmax())
-        raise InputError(f"vector row {row} {_fault(matrix[row], config)}")
+        raise InputError(f"vector row {first + row} {_fault(matrix[row], config)}")
     return norms
 
 
-def canonical_copy(matrix: Array, config: TreeConfig) -> tuple[Array, Array]:
+def canonical_copy(matrix: Array, config: TreeConfig, first: int = 0) -> tuple[Array, Array]:
     """Canonical vectors in an array of their own, and their squared lengths."""
     out = aligned((len(matrix), padded(matrix.shape[1])), np.int16)
-    return out, convert(matrix, config, out, np.arange(len(matrix)))
+    return out, convert(matrix, config, out, np.arange(len(matrix)), first=first)
 
 
 def _fault(vector: Array, config: TreeConfig) -> str:

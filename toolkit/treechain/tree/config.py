@@ -1,14 +1,15 @@
 """The settings of a topic tree."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass, fields
 from math import isfinite
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from treechain.checks import whole_number
 from treechain.errors import InputError
 
 MAX_LEAF_ITEMS = 16_384
@@ -18,13 +19,6 @@ MAX_BEAM = 1_024
 MAX_TIME_MS = 2**61
 
 SplitRule = Callable[[NDArray[np.float32]], ArrayLike]
-
-
-def whole_number(name: str, value: Any, low: int, high: int = MAX_TIME_MS) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
-        upto = f" to {high:,}" if high < MAX_TIME_MS else ""
-        raise InputError(f"{name} must be a whole number from {low:,}{upto}, not {value!r}")
-    return int(value)
 
 
 class _Derived(int):
@@ -57,6 +51,7 @@ class TreeConfig:
     normalize: bool = True
     max_norm: float | None = None
     max_events: int | None = 100_000
+    _replacing: InitVar[bool] = False  # `dataclasses.replace` passes on what is set below
 
     @classmethod
     def tuned(cls, **settings: Any) -> "TreeConfig":
@@ -69,7 +64,10 @@ class TreeConfig:
         }
         return cls(**{**preset, **settings})
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, _replacing: bool) -> None:
+        for name, value in self.given().items() if _replacing else ():
+            object.__setattr__(self, name, value)
+        object.__setattr__(self, "_replacing", True)
         self._whole("max_leaf_items", 2, MAX_LEAF_ITEMS)
         budget = self.max_leaf_items
         self._whole("min_leaf_items", 1, (budget + 1) // 2, default=max(1, budget // 4))
@@ -94,14 +92,12 @@ class TreeConfig:
 
     def given(self) -> dict[str, Any]:
         """The settings by name, with None for each that follows the budget."""
-        return {
-            name: None if isinstance(value, _Derived) else value
-            for name, value in vars(self).items()
-        }
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return {name: None if isinstance(v, _Derived) else v for name, v in values.items()}
 
     def _whole(self, name: str, low: int, high: int, default: int | None = None) -> None:
         value = getattr(self, name)
-        if default is not None and (value is None or isinstance(value, _Derived)):
+        if default is not None and value is None:
             object.__setattr__(self, name, _Derived(default))
         else:
             object.__setattr__(self, name, whole_number(name, value, low, high))

@@ -1,6 +1,5 @@
-"""Checking a tree against a rescan, and hashing it. Plain numpy, so it shares no kernel's fault."""
+"""The rules that a sound tree keeps."""
 
-import hashlib
 from collections.abc import Iterator
 
 import numpy as np
@@ -17,51 +16,13 @@ from treechain.tree.layout import (
     Tree,
     key_name,
 )
-from treechain.tree.store import Store, lexical_order
-from treechain.tree.tables import depths, waiting
+from treechain.tree.rescan import centroids_of, members_by_leaf, rescan
+from treechain.tree.store import Store
+from treechain.tree.tables import depths
 
 
 class InvariantError(TreechainError, AssertionError):
     """A tree breaks one of its own rules."""
-
-
-def grouped(rows: Array, groups: Array) -> Iterator[tuple[int, Array]]:
-    """Each group's number, with its rows in their given order."""
-    order = np.argsort(groups, kind="stable")
-    numbers, starts = np.unique(groups[order], return_index=True)
-    return zip(numbers.tolist(), np.split(rows[order], starts[1:]), strict=False)
-
-
-def members_by_leaf(store: Store) -> Iterator[tuple[int, Array]]:
-    """The members that have a vector."""
-    rows = store.member_rows()
-    rows = rows[store.tree.members["embedded"][rows]]
-    return grouped(rows, store.tree.members["topic"][rows])
-
-
-def rescan(store: Store) -> dict[str, Array]:
-    """Every topic's triplet and number of locked members, from the members alone."""
-    tree = store.tree
-    found: dict[str, Array] = {
-        name: np.zeros(len(tree.topics), np.int64) for name in ("count", "squares", "locked")
-    }
-    found["sums"] = np.zeros(tree.sums.shape, np.int64)
-    for leaf, rows in members_by_leaf(store):
-        vectors = tree.vectors[rows].astype(np.int32)
-        found["count"][leaf], found["locked"][leaf] = len(rows), tree.members["locked"][rows].sum()
-        found["sums"][leaf] = vectors.sum(axis=0)
-        found["squares"][leaf] = np.einsum("ij,ij->i", vectors, vectors).sum()
-    rows = store.topic_rows()[2:]
-    for row in rows[np.argsort(-depths(tree, rows))].tolist():
-        for name in ("count", "squares", "sums"):
-            found[name][tree.topics["parent"][row]] += found[name][row]
-    return found
-
-
-def centroids_of(sums: Array, count: Array) -> Array:
-    n = np.maximum(count, 1)[:, None].astype(np.int64)
-    centroids: Array = (2 * sums + n) // (2 * n)
-    return centroids
 
 
 def _listed(tree: Tree, topic: int) -> list[int]:
@@ -151,14 +112,3 @@ def check(store: Store) -> None:
         if not holds.all():
             key = int(store.tree.topics["key"][rows[holds.argmin()]])
             raise InvariantError(f"broken at topic {key_name(key)}: {invariant}")
-
-
-def fingerprint(store: Store) -> str:
-    tree, rows = store.tree, store.topic_rows()
-    keys, parents = tree.topics["key"], tree.topics["parent"][rows[2:]]
-    shape = [np.array([store.dim, waiting(store), len(rows)]), keys[rows], keys[parents]]
-    digest = hashlib.sha256(np.concatenate([*shape, tree.topics["count"][rows]], dtype="<i8").data)
-    for _, members in sorted(members_by_leaf(store), key=lambda leaf: keys[leaf[0]]):
-        vectors = tree.vectors[members, : store.dim]
-        digest.update(vectors[lexical_order(vectors)].astype("<i2").data)
-    return digest.hexdigest()

@@ -62,15 +62,10 @@ def _leaves_by_key(store: Store) -> Array:
     return leaves[np.argsort(store.tree.topics["key"][leaves])]
 
 
-def searchable(store: Store) -> int:
-    """The number of members that have a vector."""
-    return int(store.tree.topics["count"][: HOLDING + 1].sum())
-
-
 def nearest(store: Store, queries: Array, k: int, effort: int, threads: int) -> tuple[Array, Array]:
     """The rows of the k nearest members, and their squared distances less the query's square."""
     leaves, m = _leaves_by_key(store), len(queries)
-    each = len(leaves) + searchable(store) * min(effort, len(leaves)) // max(len(leaves), 1) + 1
+    each = len(leaves) + store.embedded * min(effort, len(leaves)) // max(len(leaves), 1) + 1
     if m * each < _THREAD_WORTHY:
         entries = _search_batch(store.tree, queries, leaves, k, effort)
     else:
@@ -90,7 +85,7 @@ def nearest(store: Store, queries: Array, k: int, effort: int, threads: int) -> 
 
 def default_effort(store: Store, k: int, threads: int) -> int:
     """The leaves to scan, measured on the tree's own members and kept until it has changed much."""
-    n, step, leaves = searchable(store), int(store.tree.state["step"]), store.tree.state["leaves"]
+    n, step, leaves = store.embedded, int(store.tree.state["step"]), store.tree.state["leaves"]
     k = max(10, k)
     if n <= max(_ALWAYS_EXACT, 8 * k):
         return int(leaves)

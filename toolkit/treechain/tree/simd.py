@@ -53,7 +53,7 @@ def _totals(builder: Any, vectors: list[Any]) -> list[Any]:
 def _dot_tile(_: Any, out: Any, column: Any, a: Any, a_rows: Any, b: Any, b_rows: Any) -> Any:
     """out[i, column + j] = a[a_rows[i]] · b[b_rows[j]], for int16 rows and an int32 result.
 
-    The row numbers come as tuples of 1 or 4. Every row is loaded once for the whole tile.
+    The row numbers come as tuples of 1, 2 or 4. Every row is loaded once for the whole tile.
     """
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:

@@ -14,6 +14,7 @@ from treechain.tree.events import (
     TOO_SMALL,
     log,
 )
+from treechain.tree.heap import ROW_BITS
 from treechain.tree.jobs import at_hard_limit, can_shed, review
 from treechain.tree.keys import register, unregister
 from treechain.tree.layout import (
@@ -29,9 +30,12 @@ from treechain.tree.layout import (
     WHOLE,
     Tree,
 )
+from treechain.tree.routing import TO_THE_LEAVES, descend
 from treechain.tree.structure import create, free, set_parent
-from treechain.tree.triplets import add_member, add_topic, clear, recentre, separation
+from treechain.tree.triplets import add_member, add_topic, clear, recentre
 from treechain.tree.units import gather, link, link_all, move
+
+_PROMOTION_BEAM = 64  # looking at every leaf would make promoting a corpus quadratic
 
 
 @kernel
@@ -114,18 +118,6 @@ def split(t: Tree, topic: int) -> tuple[int, int]:
 
 
 @kernel
-def _nearest_leaf(t: Tree, half: int) -> int:
-    best, least = ROOT, 2**31
-    for topic in range(t.state.topics_used):
-        it = t.topics[topic]
-        if it.live and it.fanout == 0 and it.parent != NONE:
-            distance = separation(t, half, topic)
-            if distance < least or (distance == least and it.key < t.topics[best].key):
-                best, least = topic, distance
-    return best
-
-
-@kernel
 def promote(t: Tree, half: int) -> None:
     """Hang a half of the holding topic beside the leaf nearest to it."""
     if t.topics[ROOT].fanout == 0 and t.topics[ROOT].count > 0:
@@ -134,7 +126,8 @@ def promote(t: Tree, half: int) -> None:
         set_parent(t, lowered, ROOT)
         t.topics[ROOT].status = SETTLED
         review(t, lowered, 0)
-    neighbour = _nearest_leaf(t, half)
+    descend(t, t.centroids, half, _PROMOTION_BEAM, TO_THE_LEAVES)
+    neighbour = t.beam[0, 0] & ROW_BITS
     parent = ROOT if neighbour == ROOT else t.topics[neighbour].parent
     move(t, False, half, parent)
     review(t, half, 0)

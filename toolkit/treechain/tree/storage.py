@@ -15,13 +15,7 @@ import numpy as np
 
 from treechain.errors import InputError
 from treechain.tree.config import SplitRule, TreeConfig
-from treechain.tree.invariants import (
-    InvariantError,
-    centroids_of,
-    check,
-    grouped,
-    rescan,
-)
+from treechain.tree.invariants import InvariantError, check
 from treechain.tree.layout import (
     EVENT,
     FIRST_TOPIC,
@@ -34,6 +28,8 @@ from treechain.tree.layout import (
     with_room,
 )
 from treechain.tree.lists import list_all
+from treechain.tree.outline import groups
+from treechain.tree.rescan import centroids_of, rescan
 from treechain.tree.roster import as_ids
 from treechain.tree.store import Store
 
@@ -124,7 +120,8 @@ def _restore_topics(store: Store, arrays: Snapshot, rows: Array) -> None:
     topics["live"][rows] = True
     topics["first_block"][rows] = topics["next_job"][rows] = NONE
     topics["parent"][rows[2:]] = rows[arrays["topic_parent"][2:]]
-    for parent, children in grouped(rows[2:], topics["parent"][rows[2:]]):
+    for parent, places in enumerate(groups(topics["parent"][rows[2:]], len(topics))):
+        children = rows[2:][places]
         topics["fanout"][parent] = len(children)
         tree.children[parent, : len(children)] = children
     ring = np.append(rows[arrays["jobs"]], QUEUE)

@@ -5,12 +5,13 @@ from contextlib import ExitStack, contextmanager
 
 import numpy as np
 
+from treechain.checks import whole_number
 from treechain.errors import InputError
 from treechain.progress import progress
 from treechain.tree import engine
 from treechain.tree.canonical import scale_of
 from treechain.tree.compiling import prepare
-from treechain.tree.config import TreeConfig, whole_number
+from treechain.tree.config import MAX_TIME_MS, TreeConfig
 from treechain.tree.events import History
 from treechain.tree.interrupts import HeldInterrupts
 from treechain.tree.layout import (
@@ -45,6 +46,16 @@ class Store:
     @property
     def dim(self) -> int:
         return int(self.tree.state["dim"])
+
+    @property
+    def embedded(self) -> int:
+        """The number of members that have a vector."""
+        return int(self.tree.topics["count"][: HOLDING + 1].sum())
+
+    @property
+    def waiting(self) -> int:
+        """The number of members that have none yet."""
+        return len(self.roster) - self.embedded
 
     def member_rows(self) -> Array:
         """The members, in order of arrival."""
@@ -94,7 +105,7 @@ class Store:
         """
         if self._interrupts is not None:
             raise InputError("a split rule must not change the tree that is calling it")
-        self._now_ms = None if now_ms is None else whole_number("now_ms", now_ms, 0)
+        self._now_ms = None if now_ms is None else whole_number("now_ms", now_ms, 0, MAX_TIME_MS)
         prepare(engine.run, self.tree, 0, np.zeros(0, np.int64), 0)
         with HeldInterrupts() as self._interrupts:
             try:

@@ -37,16 +37,11 @@ def depths(tree: Tree, rows: Array) -> Array:
     return depth
 
 
-def waiting(store: Store) -> int:
-    """The number of members that have no vector yet."""
-    return len(store.roster) - int(store.tree.topics["count"][: HOLDING + 1].sum())
-
-
 def listed_rows(store: Store) -> Array:
     """The topics that users see: by depth and then key, and last the holding topic, if in use."""
     rows = np.delete(store.topic_rows(), HOLDING)
     rows = rows[np.argsort(depths(store.tree, rows), kind="stable")]
-    in_use = waiting(store) or store.tree.topics["count"][HOLDING]
+    in_use = store.waiting or store.tree.topics["count"][HOLDING]
     return np.append(rows, HOLDING) if in_use else rows
 
 
@@ -85,7 +80,7 @@ def topics(store: Store) -> pd.DataFrame:
             "parent": names_at(store.tree, found["parent"]),
             "depth": depths(store.tree, rows),
             "is_leaf": found["fanout"] == 0,
-            "count": found["count"] + (rows == HOLDING) * waiting(store),
+            "count": found["count"] + (rows == HOLDING) * store.waiting,
             "children": found["fanout"].astype(np.int64),
             "radius": _rms_radius(store, radii, found["count"]),
             "status": _status(store, found),

@@ -13,14 +13,15 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from treechain.checks import whole_number
 from treechain.errors import InputError
 from treechain.tree import engine, invariants, routing, search, storage, tables
 from treechain.tree.canonical import as_matrix, canonical_copy, chunks, convert, scale_of
-from treechain.tree.config import SplitRule, TreeConfig, whole_number
+from treechain.tree.config import MAX_HARD_LIMIT, SplitRule, TreeConfig
 from treechain.tree.events import KINDS
+from treechain.tree.fingerprint import fingerprint
 from treechain.tree.layout import (
     HOLDING,
-    HOLDING_KEY,
     NONE,
     RESERVED_KEYS,
     Array,
@@ -169,11 +170,15 @@ class TopicTree:
     @_exclusive
     def transfer(self, ids: Ids, topic_key: str, *, now_ms: int | None = None) -> None:
         """Move members to a leaf by hand. Locks are kept; lock a member to make the move last."""
-        store, rows, key = self._store, self._store.roster.find(ids), self._leaf_key(topic_key)
-        if key != HOLDING_KEY:
-            self._refuse(rows, ~store.tree.members["embedded"][rows], "has no vector yet")
+        store, rows, leaf = self._store, self._store.roster.find(ids), self._leaf_row(topic_key)
+        members, target = store.tree.members[rows], store.tree.topics[leaf]
+        if leaf != HOLDING:
+            self._refuse(rows, ~members["embedded"], "has no vector yet")
+        joining = (members["embedded"] & (members["topic"] != leaf)).sum()
+        if target["count"] + joining > MAX_HARD_LIMIT:  # its split would compare every pair
+            raise InputError(f"a transfer may fill a leaf to at most {MAX_HARD_LIMIT:,} members")
         with store.writing(now_ms):
-            store.run(engine.TRANSFER, rows, key)
+            store.run(engine.TRANSFER, rows, int(target["key"]))
 
     @_exclusive
     def maintain(self, *, now_ms: int | None = None) -> None:
@@ -212,7 +217,7 @@ class TopicTree:
         `effort` is the number of leaves to scan. By default the tree measures on its own members
         how many it takes to find 98% of true neighbours. `exact=True` scans them all.
         """
-        store, k = self._store, min(whole_number("k", k, 1), search.searchable(self._store))
+        store, k = self._store, min(whole_number("k", k, 1), self._store.embedded)
         threads = _CORES if threads is None else whole_number("threads", threads, 1)
         effort = None if effort is None else whole_number("effort", effort, 1)
         canonical, norms = canonical_copy(self._matrix(queries, model), self.config)
@@ -228,10 +233,11 @@ class TopicTree:
     @_exclusive
     def route(self, vectors: ArrayLike, *, model: str | None = None) -> Array:
         """The key of the leaf that greedy descent reaches for each vector."""
-        canonical, _ = canonical_copy(self._matrix(vectors, model), self.config)
-        leaves = np.zeros(len(canonical), np.int64)
-        for part in chunks(canonical):
-            routing.route(self._store.tree, canonical[part], leaves[part])
+        matrix = self._matrix(vectors, model)
+        leaves = np.zeros(len(matrix), np.int64)
+        for part in chunks(matrix):
+            canonical, _ = canonical_copy(matrix[part], self.config, part.start)
+            routing.route(self._store.tree, canonical, leaves[part])
         return tables.names_at(self._store.tree, leaves)
 
     @_exclusive
@@ -313,7 +319,7 @@ class TopicTree:
     @_exclusive
     def fingerprint(self) -> str:
         """A SHA-256 of the shape, the keys and each leaf's vectors; never of ids or texts."""
-        return invariants.fingerprint(self._store)
+        return fingerprint(self._store)
 
     # Saving
 
@@ -358,16 +364,16 @@ class TopicTree:
             row = int(faulty.argmax())
             raise InputError(f"id row {row}, {self._store.roster.ids[rows[row]]!r}, {fault}")
 
-    def _leaf_key(self, name: str) -> int:
+    def _leaf_row(self, name: str) -> int:
         topics = self._store.tree.topics
         key = {text: key for key, text in RESERVED_KEYS.items()}.get(name)
         if isinstance(name, str) and re.fullmatch("t_[0-9a-f]{12}", name):
             key = int(name[2:], 16)
-        if key is None or not len(found := topics[topics["live"] & (topics["key"] == key)]):
+        if key is None or not len(rows := np.flatnonzero(topics["live"] & (topics["key"] == key))):
             raise InputError(f"there is no topic {name!r}")
-        if found["fanout"][0]:
+        if topics["fanout"][rows[0]]:
             raise InputError(f"topic {name} is a router, and only a leaf holds members")
-        return key
+        return int(rows[0])
 
     @_exclusive
     def _apply(self, action: int, ids: Ids, now_ms: int | None) -> None:
