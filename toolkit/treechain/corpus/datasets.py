@@ -4,13 +4,13 @@ import re
 from collections.abc import Callable
 from functools import cache
 from importlib import metadata
-from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from treechain.checks import whole_number
 from treechain.errors import InputError, MissingExtraError
 
 SAMPLE_SEED = 0
@@ -34,8 +34,8 @@ def load_events(name: str) -> pd.DataFrame:
 
 def sample_rows(count: int, limit: int | None) -> NDArray[np.intp]:
     """The first `limit` rows of a fixed shuffle of `count` rows."""
-    if limit is not None and (not isinstance(limit, Integral) or limit < 1):
-        raise InputError(f"limit must be a whole number from 1, not {limit!r}")
+    if limit is not None:
+        whole_number("limit", limit)
     # NumPy promises a stable stream across releases for RandomState alone.
     return np.random.RandomState(SAMPLE_SEED).permutation(count)[:limit]
 

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from treechain.checks import whole_number
 from treechain.corpus.cache import open_cache, text_key
 from treechain.corpus.model import find_model, load_encoder
 from treechain.errors import InputError
@@ -58,8 +59,8 @@ def embed_with_details(
     """As `embed`, with the model's revision and the counts of blank and of cut texts."""
     if precision not in PRECISIONS:
         raise InputError(f'precision is "exact" or "fast", not {precision!r}')
-    if batch_size is not None and (not isinstance(batch_size, int) or batch_size < 1):
-        raise InputError(f"batch_size must be a whole number from 1, not {batch_size!r}")
+    if batch_size is not None:
+        whole_number("batch_size", batch_size)
     distinct, slots = _distinct(texts)
     found = find_model(model)
     keys = [text_key(text) for text in distinct]

@@ -6,6 +6,7 @@ from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal, Self, TypedDict, Unpack
 
+from treechain.checks import whole_number
 from treechain.errors import InputError
 from treechain.graph import named
 from treechain.graph.audit import Audit
@@ -16,7 +17,7 @@ from treechain.graph.instants import DAY, When, instant
 from treechain.graph.log import event_columns
 from treechain.graph.paging import Leaf
 from treechain.graph.query import Direction, Query, Status, run_query
-from treechain.graph.response import Answer, Budget, positive_int
+from treechain.graph.response import Answer, Budget
 from treechain.graph.settings import check_text
 from treechain.graph.store import Store, batches
 
@@ -128,7 +129,7 @@ class Graph:
             direction,
             status,
         )
-        limit = None if limit is None else min(positive_int("limit", limit), 2**62)
+        limit = None if limit is None else min(whole_number("limit", limit), 2**62)
         bound = None if budget is None else Budget.of(budget)
         with self._store.transaction():
             return run_query(self._store, query, limit, bound, cursor)

@@ -11,7 +11,6 @@ from treechain.graph.response import (
     Budget,
     Fact,
     envelope_size,
-    positive_int,
     row_size,
     text_size,
 )
@@ -64,7 +63,7 @@ class Paging:
     def __post_init__(self) -> None:
         object.__setattr__(self, "budget", Budget.of(self.budget))
         if self.page_size is not None:
-            object.__setattr__(self, "page_size", positive_int("page_size", self.page_size))
+            object.__setattr__(self, "page_size"("page_size", self.page_size))
 
     def weigh(self, leaves: Iterable[tuple[str, str, str]]) -> list[int]:
         """The size of each leaf's own text: predicate, object and hint."""

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable
 from dataclasses import dataclass
 from json.encoder import encode_basestring
-from numbers import Integral
 from typing import Any, Literal, NamedTuple
 
 from treechain.errors import InputError
@@ -31,13 +30,6 @@ class Fact(NamedTuple):
     derived: bool = False
 
 
-def positive_int(name: str, value: Any) -> int:
-    """`value` as an int, or an error that names the setting."""
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise InputError(f"{name} must be a whole number of at least 1, not {value!r}")
-    return int(value)
-
-
 @dataclass(frozen=True)
 class Budget:
     """The most that a client takes in one response: UTF-8 bytes, or runes (code points)."""
@@ -46,7 +38,7 @@ class Budget:
     unit: Unit = "bytes"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "limit", positive_int("budget", self.limit))
+        object.__setattr__(self, "limit"("budget", self.limit))
         if self.unit not in ("bytes", "runes"):
             raise InputError(f"a budget's unit is 'bytes' or 'runes', not {self.unit!r}")
 

@@ -10,8 +10,8 @@ from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, StrMethodFormatter
 
+from treechain.checks import whole_number
 from treechain.errors import InputError
-from treechain.graph.response import positive_int
 from treechain.plots.style import GREY, PALETTE, new_figure
 from treechain.tree.topic_tree import TopicTree
 
@@ -26,7 +26,7 @@ def icicle(tree: TopicTree, root: str | None = None, levels: int = 4) -> Figure:
 
     It shows `levels` levels below `root`, the key of a topic: by default, the top of the tree.
     """
-    levels = positive_int("levels", levels)
+    levels = whole_number("levels", levels)
     topics = tree.topics().assign(label=tree.labels().to_numpy())
     if root is not None and root not in set(topics["key"]):
         raise InputError(f"there is no topic {root!r}")

@@ -11,11 +11,12 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 
+from treechain.checks import whole_number
 from treechain.errors import InputError
 from treechain.graph import Answer, Fact, Graph, Receipt
 from treechain.graph.paging import NEXT, PAGE_SIZE
 from treechain.graph.readers import POINTER_STRATEGIES, STRATEGIES, ChainReader, Strategy
-from treechain.graph.response import envelope_size, positive_int, row_size, to_json
+from treechain.graph.response import envelope_size, row_size, to_json
 
 Job = Literal["newest", "read"]
 Measure = Literal["calls", "rounds", "bytes"]
@@ -56,7 +57,7 @@ class Assumptions:
             raise InputError(f"keeper is 'server' or 'client', not {self.keeper!r}")
         if self.reads not in ("during", "after"):
             raise InputError(f"reads is 'during' or 'after', not {self.reads!r}")
-        positive_int("leaves_per_page", self.leaves_per_page)
+        whole_number("leaves_per_page", self.leaves_per_page)
         highest = dict.fromkeys(("reads_per_append", "call_bytes", "row_bytes"), 10**9)
         for name, most in (highest | {"whole_day_share": 1, "lost_updates": 1}).items():
             value = getattr(self, name)

@@ -2,15 +2,16 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from treechain.checks import whole_number
 from treechain.errors import InputError
 from treechain.graph.paging import PAGE_SIZE, Paging
-from treechain.graph.response import Budget, positive_int
+from treechain.graph.response import Budget
 from treechain.studies.publish import MEMBER, NAMESPACE
 from treechain.studies.variants import RulesChoice, Variant, check_name, expand, listed
 from treechain.tree.config import MAX_LEAF_ITEMS
@@ -47,7 +48,7 @@ def make_plan(
     config: RulesChoice = None,
     orders: int = 3,
     seed: int = 0,
-    budget: Budget | int = 40_000,
+    budget: Budget | int = Budget.limit,
     page_size: int | None = PAGE_SIZE,
     spill_tolerance: float = 0.01,
     recall: float = 0.9,
@@ -62,15 +63,15 @@ def make_plan(
     for name in settings:
         check_name(name, make_plan.__annotations__)
     paging = Paging(page_size, Budget.of(budget))
-    _within("orders", orders, Integral, 1, MAX_TREES)
-    _within("seed", seed, Integral, 0, 2**31)
-    _within("k", k, Integral, 1, MAX_K)
-    _within("spill_tolerance", spill_tolerance, Real, 0, 1)
-    _within("recall", recall, Real, 0.01, 1)
+    whole_number("orders", orders, 1, MAX_TREES)
+    whole_number("seed", seed, 0, 2**31)
+    whole_number("k", k, 1, MAX_K)
+    _check_share("spill_tolerance", spill_tolerance, 0)
+    _check_share("recall", recall, 0.01)
     if hint_length is not None:
-        _within("hint_length", hint_length, Integral, 0, 2**31)
+        whole_number("hint_length", hint_length, 0, 2**31)
     if id_length is not None:
-        _within("id_length", id_length, Integral, 1, MAX_ID_LENGTH)
+        whole_number("id_length", id_length, 1, MAX_ID_LENGTH)
 
     corpus = _tidy(corpus)
     weights = _row_weights(corpus, fields, hint_length, id_length, paging)
@@ -112,10 +113,9 @@ def make_plan(
     )
 
 
-def _within(name: str, value: Any, kind: type, low: float, high: float) -> None:
-    if isinstance(value, bool) or not (isinstance(value, kind) and low <= value <= high):  # type: ignore[operator]
-        number = "a whole number" if kind is Integral else "a number"
-        raise InputError(f"{name} must be {number} from {low:,} to {high:,}, not {value!r}")
+def _check_share(name: str, value: Any, low: float) -> None:
+    if isinstance(value, bool) or not (isinstance(value, Real) and low <= float(value) <= 1):
+        raise InputError(f"{name} must be a number from {low} to 1, not {value!r}")
 
 
 def _as_text(cells: "pd.Series[Any]") -> "pd.Series[str]":
@@ -157,7 +157,7 @@ def _grid(given: int | Iterable[int] | None, weights: Array, paging: Paging) -> 
     """The budgets given, or rungs that reach twice the average rows that a response holds."""
     if given is not None:
         return sorted(
-            positive_int("max_leaf_items", one) for one in listed("max_leaf_items", given)
+            whole_number("max_leaf_items", one) for one in listed("max_leaf_items", given)
         )
     row = paging.unpaged(f"{NAMESPACE}.t_{0:012}", weights.tolist()) / len(weights)
     top = max(_RUNGS[2], min(2 * paging.budget.limit / row, len(weights) - 1))

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from treechain.checks import whole_number
 from treechain.errors import InputError
 from treechain.graph.graph import Graph
 from treechain.graph.paging import Leaf, Paging
-from treechain.graph.response import positive_int
 from treechain.tree.labels import find_words, keywords
 from treechain.tree.layout import Array
 from treechain.tree.outline import Outline, groups
@@ -31,8 +31,8 @@ def publish(
     """
     if not isinstance(tree, TopicTree) or not isinstance(graph, Graph):
         raise InputError("publish takes a TopicTree and then a Graph")
-    if hint_length not in (None, 0):
-        positive_int("hint_length", hint_length)
+    if hint_length is not None:
+        whole_number("hint_length", hint_length, 0)
     outline, texts = Outline.of(tree), tree.texts()
     rows = member_rows(outline.ids.tolist(), texts, hint_length)
     if len({row.object for row in rows}) < len(rows):

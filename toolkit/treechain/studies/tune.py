@@ -9,11 +9,11 @@ import joblib
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from treechain.checks import whole_number
 from treechain.corpus.embedding import DEFAULT_MODEL, embed
 from treechain.corpus.readers import read_corpus, read_vectors
 from treechain.corpus.sources import open_corpus
 from treechain.errors import InputError
-from treechain.graph.response import positive_int
 from treechain.studies.plan import MAX_QUERIES, make_plan
 from treechain.studies.sweep import open_runner, sweep
 from treechain.studies.trial import prepare
@@ -51,7 +51,7 @@ def tune(
       of `TreeConfig`. Give any of these a list to sweep it.
     """
     plan = make_plan(_as_table(corpus), max_leaf_items, own_queries=queries is not None, **settings)
-    jobs = joblib.cpu_count() if jobs in (None, -1) else positive_int("jobs", jobs)
+    jobs = joblib.cpu_count() if jobs in (None, -1) else whole_number("jobs", jobs)
     matrix = None if vectors is None else _own_vectors(vectors, len(plan.corpus))
     asked = None if queries is None else _own_queries(queries)
     if isinstance(asked, list) and matrix is not None and model is None:
