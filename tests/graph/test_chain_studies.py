@@ -13,7 +13,7 @@ from treechain.plots import open_questions as plots
 from treechain.plots.style import render
 from treechain.studies import open_questions as questions
 from treechain.studies.chain_costs import Assumptions
-from treechain.studies.chain_lengths import Workload, chain_lengths, summarize_lengths
+from treechain.studies.chain_lengths import WeighedLog, chain_lengths, summarize_lengths
 from treechain.studies.layouts import compare_layouts
 from treechain.studies.spills import safe_fan_out
 from treechain.studies.strategy_map import break_even_hops, spec_guess, winner_map
@@ -45,7 +45,7 @@ def test_lengths_by_bucket(log):
 
 
 def test_a_row_too_large_for_any_page_is_counted_and_takes_its_own():
-    workload = Workload(frame(events(3, hint=lambda n: "x" * 50_000 * (n == 1))))
+    workload = WeighedLog(frame(events(3, hint=lambda n: "x" * 50_000 * (n == 1))))
     assert workload.oversized == 1 and workload.fills(35) == {DAY: [1, 1, 1]}
 
 

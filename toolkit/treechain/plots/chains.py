@@ -4,13 +4,22 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from matplotlib.axis import Axis
 from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
-from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter, PercentFormatter
+from matplotlib.ticker import LogLocator, PercentFormatter
 
-from treechain.plots.style import BLUE, GREEN, GREY, ORANGE, PURPLE, SKY, limit_line, new_figure
+from treechain.plots.style import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    PURPLE,
+    SKY,
+    limit_line,
+    new_figure,
+    plain_numbers,
+)
 
 STRATEGY_COLOURS = {
     "walk": GREY,
@@ -19,12 +28,6 @@ STRATEGY_COLOURS = {
     "last": BLUE,
     "last_trusted": PURPLE,
 }
-
-
-def plain_numbers(axis: Axis) -> None:
-    """Label a logarithmic axis 0.1, 1, 1,000 and so on."""
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
-    axis.set_minor_formatter(NullFormatter())
 
 
 def _hops_axis(panel: Any, longest: float) -> None:

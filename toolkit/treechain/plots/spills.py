@@ -5,8 +5,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from treechain.plots.chains import plain_numbers
-from treechain.plots.style import GREY, limit_line, new_figure
+from treechain.plots.style import GREY, limit_line, new_figure, plain_numbers
 
 
 def plot_response_sizes(sizes: pd.DataFrame, spills: pd.DataFrame, budget: int) -> Figure:

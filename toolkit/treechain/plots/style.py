@@ -6,7 +6,9 @@ from typing import Any
 
 import matplotlib as mpl
 from matplotlib.axes import Axes
+from matplotlib.axis import Axis
 from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, NullFormatter
 
 # Okabe and Ito's palette, which readers with any common colour blindness can tell apart.
 BLUE, ORANGE, GREEN, RED = "#0072B2", "#E69F00", "#009E73", "#D55E00"
@@ -57,6 +59,12 @@ def limit_line(axes: Axes, value: float, label: str, *, vertical: bool = False) 
     """Draw a budget or another limit as a dashed line that shows in the legend."""
     draw = axes.axvline if vertical else axes.axhline
     draw(value, color=GREY, linestyle="--", linewidth=1, label=literal(label))
+
+
+def plain_numbers(axis: Axis) -> None:
+    """Label a logarithmic axis 0.1, 1, 1,000 and so on."""
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:,g}"))
+    axis.set_minor_formatter(NullFormatter())
 
 
 def literal(text: object) -> str:

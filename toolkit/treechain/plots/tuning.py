@@ -10,8 +10,7 @@ from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullLocator, PercentFormatter
 
-from treechain.plots.chains import plain_numbers
-from treechain.plots.style import PALETTE, limit_line, literal, new_figure
+from treechain.plots.style import PALETTE, limit_line, literal, new_figure, plain_numbers
 from treechain.studies.advice import spell
 
 if TYPE_CHECKING:

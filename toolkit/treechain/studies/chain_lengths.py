@@ -24,7 +24,7 @@ def head_of(period: str) -> str:
     return f"corrections.{period}"
 
 
-class Workload:
+class WeighedLog:
     """An event log, reduced to what paging needs: each leaf's time and weight, in the log's order.
 
     A row too large for any page, which a graph would refuse, takes a page of its own here and is
@@ -85,7 +85,7 @@ def page_label(page_size: int | None) -> str:
 
 
 def chain_lengths(
-    events: pd.DataFrame | Workload,
+    events: pd.DataFrame | WeighedLog,
     page_sizes: Iterable[int | None] = (PAGE_SIZE, None),
     buckets: Iterable[str] = ("day",),
 ) -> pd.DataFrame:
@@ -94,7 +94,7 @@ def chain_lengths(
     A page size of None fills pages to the budget. `walk_calls` is what walking to the newest leaf
     costs in all, if someone does it once after each event.
     """
-    workload = events if isinstance(events, Workload) else Workload(events)
+    workload = events if isinstance(events, WeighedLog) else WeighedLog(events)
     settings = list(product(dict.fromkeys(buckets), dict.fromkeys(page_sizes)))
     rows = []
     with progress(len(settings), "Paging", "setting") as bar:

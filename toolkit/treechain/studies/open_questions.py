@@ -16,7 +16,7 @@ from treechain.graph.instants import DAY
 from treechain.graph.log import event_columns
 from treechain.graph.paging import NEXT, PAGE_SIZE, POINTERS, page_name
 from treechain.graph.settings import Settings
-from treechain.studies.chain_lengths import Workload, head_of
+from treechain.studies.chain_lengths import WeighedLog, head_of
 
 _LONGEST_HINT = 1000
 _HOURS = 24
@@ -68,7 +68,7 @@ def overflow_policies(events: pd.DataFrame, page_size: int = PAGE_SIZE) -> pd.Da
     row is its best case, each day's events spread evenly over 24 hours: a log with dates alone
     puts them all in one hour. `leaves_over` are those that their node has no room for.
     """
-    workload = Workload(events)
+    workload = WeighedLog(events)
     days = workload.fills(page_size)
     full = {day: fill for day, fill in days.items() if len(fill) > 1}
     filed_first = sum(fill[0] for fill in full.values())

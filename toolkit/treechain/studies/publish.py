@@ -76,7 +76,7 @@ class Sizes(NamedTuple):
     chained: Array
 
 
-def response_sizes(outline: Outline, labels: Sequence[str], weights: Array, rule: Paging) -> Sizes:
+def published_sizes(outline: Outline, labels: Sequence[str], weights: Array, rule: Paging) -> Sizes:
     """What querying the published tree would return, given `rule.weigh` of each member's row."""
     links = topic_rows(outline, labels)
     hung = outline.parents >= 0

@@ -13,7 +13,7 @@ from treechain.graph.paging import ENDED_ROW, PAGE_SIZE
 from treechain.graph.readers import STRATEGIES, Strategy
 from treechain.studies.chain_costs import MEASURES, Assumptions, Measure, log_costs
 from treechain.studies.chain_lengths import (
-    Workload,
+    WeighedLog,
     chain_lengths,
     head_of,
     page_label,
@@ -111,7 +111,7 @@ def break_even(
     if unknown := sorted(assumptions.keys() - set(known)):
         raise InputError(f"break_even has no assumption {unknown[0]!r}, only: {', '.join(known)}")
     given, paging = Assumptions(**assumptions), Paging(page_size, Budget.of(budget))
-    workload = Workload(events, paging.budget)
+    workload = WeighedLog(events, paging.budget)
     chosen = paging.page_size
     cases = {size: _with_pages(given, workload, size) for size in (chosen, None)}
     lengths = chain_lengths(workload, cases)
@@ -127,7 +127,7 @@ def break_even(
     return BreakEven(table, best, sentence, cases[chosen], measure, lengths, fills[chosen])
 
 
-def _with_pages(assume: Assumptions, workload: Workload, page_size: int | None) -> Assumptions:
+def _with_pages(assume: Assumptions, workload: WeighedLog, page_size: int | None) -> Assumptions:
     head = head_of("2026-08-30")
     ended_row = ENDED_ROW + len(head) + sum(workload.weights) / len(workload)
     fit = max(1, int(Paging(None, workload.budget).room(head) // ended_row))

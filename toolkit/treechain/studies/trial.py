@@ -12,7 +12,7 @@ from treechain.errors import InputError
 from treechain.graph.paging import Paging
 from treechain.studies.agreement import agreement
 from treechain.studies.plan import Plan, make_plan
-from treechain.studies.publish import Sizes, response_sizes
+from treechain.studies.publish import Sizes, published_sizes
 from treechain.studies.recall import Probe, server_view
 from treechain.studies.variants import Variant
 from treechain.tree.config import TreeConfig
@@ -117,7 +117,7 @@ def run_trial(work: Workload, variant: Variant, seed: int) -> dict[str, Any]:
     outline = Outline.of(tree)
     homes = homes_by_row(outline, len(work.vectors))
     labels = keywords(work.words, homes, outline.parents)
-    sizes = response_sizes(outline, labels, work.weights[outline.ids], work.paging)
+    sizes = published_sizes(outline, labels, work.weights[outline.ids], work.paging)
     worst = int(np.where(outline.topics["is_leaf"], sizes.unpaged, -1).argmax())
     return {
         **variant.names,
