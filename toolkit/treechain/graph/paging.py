@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from treechain.checks import whole_number
 from treechain.errors import InputError
 from treechain.graph.response import (
     ANY_INSTANT,
@@ -38,6 +39,10 @@ def split_page(name: str) -> tuple[str, int]:
     return (match[1], int(match[2])) if match else (name, 1)
 
 
+class RowTooLargeError(InputError):
+    """A leaf does not fit even an empty page."""
+
+
 class Leaf(NamedTuple):
     """An edge to be filed on a chain. Its subject is whichever page it lands on."""
 
@@ -55,7 +60,7 @@ class Page(NamedTuple):
 
 @dataclass(frozen=True)
 class Paging:
-    """A page is full at `page_size` leaves or at the budget. None leaves it to the budget."""
+    """Two caps close a page: a count of leaves (None for no such cap), and the response's size."""
 
     page_size: int | None = PAGE_SIZE
     budget: Budget = field(default_factory=Budget)
@@ -63,7 +68,7 @@ class Paging:
     def __post_init__(self) -> None:
         object.__setattr__(self, "budget", Budget.of(self.budget))
         if self.page_size is not None:
-            object.__setattr__(self, "page_size"("page_size", self.page_size))
+            object.__setattr__(self, "page_size", whole_number("page_size", self.page_size))
 
     def weigh(self, leaves: Iterable[tuple[str, str, str]]) -> list[int]:
         """The size of each leaf's own text: predicate, object and hint."""
@@ -81,6 +86,17 @@ class Paging:
         link = ENDED_ROW + 3 * name + LINK_HINT_ROOM
         return self.budget.limit - envelope_size(self.budget.limit) - 2 * pointer - link
 
+    def heaviest(self, head: str) -> int:
+        """The most that one leaf may weigh, to fit any empty page of the chain."""
+        return self.room(head) - self._bare_row(head, MAX_PAGE)
+
+    def capacity(self, head: str, weight: float) -> int:
+        """How many leaves of this weight the budget lets onto the first page."""
+        return int(max(0, self.room(head)) // (self._bare_row(head, 1) + weight))
+
+    def _bare_row(self, head: str, page: int) -> int:
+        return ENDED_ROW + text_size(page_name(head, page), self.budget.unit)
+
     def fill(
         self, head: str, weights: Iterable[int], page: int = 1, held: int = 0, weight: int = 0
     ) -> list[int]:
@@ -90,15 +106,15 @@ class Paging:
         that ending it later cannot make its page spill.
         """
         room, unit = self.room(head), self.budget.unit
-        row = ENDED_ROW + text_size(page_name(head, page), unit)
+        row = self._bare_row(head, page)
         used, counts = held * row + weight, [0]
         most = self.page_size or room
         for leaf in weights:
             if held >= most or used + row + leaf > room:
                 page, held, used = page + 1, 0, 0
-                row = ENDED_ROW + text_size(page_name(head, page), unit)
+                row = self._bare_row(head, page)
                 if row + leaf > room:
-                    raise InputError(
+                    raise RowTooLargeError(
                         f"a row of {row + leaf:,} {unit} is too large for a page of {head!r}, "
                         f"where a budget of {self.budget} leaves room for {max(room, 0):,}: "
                         "shorten its hint or raise the budget"

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from json.encoder import encode_basestring
 from typing import Any, Literal, NamedTuple
 
+from treechain.checks import whole_number
 from treechain.errors import InputError
 
 Unit = Literal["bytes", "runes"]
@@ -38,7 +39,7 @@ class Budget:
     unit: Unit = "bytes"
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "limit"("budget", self.limit))
+        object.__setattr__(self, "limit", whole_number("budget", self.limit))
         if self.unit not in ("bytes", "runes"):
             raise InputError(f"a budget's unit is 'bytes' or 'runes', not {self.unit!r}")
 
