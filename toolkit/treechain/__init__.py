@@ -11,14 +11,18 @@ if TYPE_CHECKING:
     from treechain.corpus.readers import read_corpus as read_corpus
     from treechain.corpus.readers import read_events as read_events
     from treechain.corpus.readers import read_vectors as read_vectors
+    from treechain.errors import InputError as InputError
     from treechain.errors import TreechainError as TreechainError
     from treechain.graph import Budget as Budget
     from treechain.graph import Graph as Graph
+    from treechain.graph.chain import PageFullError as PageFullError
+    from treechain.graph.store import StoreError as StoreError
     from treechain.plots.icicle import icicle as icicle
     from treechain.studies.publish import publish as publish
     from treechain.studies.skip_pointer import break_even as break_even
     from treechain.studies.tune import tune as tune
     from treechain.tree.config import TreeConfig as TreeConfig
+    from treechain.tree.invariants import InvariantError as InvariantError
     from treechain.tree.topic_tree import TopicTree as TopicTree
 
 # Names load on first use, so that `import treechain` pays for none of pandas, numba or torch.
@@ -31,6 +35,10 @@ _HOMES = {
     "read_events": "corpus.readers",
     "read_vectors": "corpus.readers",
     "TreechainError": "errors",
+    "InputError": "errors",
+    "PageFullError": "graph.chain",
+    "StoreError": "graph.store",
+    "InvariantError": "tree.invariants",
     "icicle": "plots.icicle",
     "publish": "studies.publish",
     "tune": "studies.tune",

@@ -14,5 +14,7 @@ class MissingExtraError(TreechainError, ImportError):
 
     def __init__(self, feature: str, extra: str) -> None:
         super().__init__(
-            f'{feature} needs the "{extra}" extra: run pip install ".[{extra}]" in the checkout'
+            f'{feature} needs the "{extra}" extra: install again from the same place, with '
+            f'pip install ".[{extra}]" in a checkout, "FILE.whl[{extra}]" for a wheel, '
+            f'or "treechain[{extra}] @ git+URL" for a repository'
         )
