@@ -89,11 +89,18 @@ class Graph:
             return self._edges.add([edge], now)
 
     def add_many(self, events: "pd.DataFrame | Iterable[Any]") -> int:
-        """Add events (time, subject, predicate, object[, hint]), all or none; count writes."""
+        """Add all or none of (time, subject, predicate, object[, hint, valid_to]); count writes."""
         log = event_columns(events)
-        open_ended = [None] * len(log.time)
         edges = list(
-            zip(log.subject, log.predicate, log.object, log.hint, log.time, open_ended, strict=True)
+            zip(
+                log.subject,
+                log.predicate,
+                log.object,
+                log.hint,
+                log.time,
+                log.valid_to,
+                strict=True,
+            )
         )
         with self._store.transaction(write=True):
             now, parts = self._now(), batches(edges, "Adding", "edge")

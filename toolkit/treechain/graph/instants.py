@@ -12,7 +12,7 @@ DAY = slice(len("2000-01-01"))
 
 
 def instant(value: Any, name: str, *, end: bool = False) -> str:
-    """`value` in stored form. A bare date is the day's start, or with `end` its last moment."""
+    """`value` in stored form. A date gets the time 00:00, or 23:59:59.999999 with `end`."""
     try:
         moment = value if isinstance(value, date) else _parse(value)
         if not isinstance(moment, datetime):

@@ -19,6 +19,7 @@ class Log(NamedTuple):
     predicate: list[str]
     object: list[str]
     hint: list[str]
+    valid_to: list[str | None]
 
 
 def event_columns(events: Any) -> Log:
@@ -37,13 +38,22 @@ def event_columns(events: Any) -> Log:
             )
         events = pd.DataFrame([_named(row) for row in events])
     if len(events) == 0:
-        return Log([], [], [], [], [])
+        return Log([], [], [], [], [], [])
     if missing := [name for name in Log._fields[:4] if name not in events]:
         found = ", ".join(map(str, events.columns))
         raise InputError(f"the events have no column {missing[0]!r}, only: {found}")
     columns = {name: _texts(events[name], name) for name in Log._fields[1:4]}
     columns["hint"] = _texts(events["hint"], "hint") if "hint" in events else [""] * len(events)
-    return Log(_instants(events["time"]), **columns)
+    starts = _instants(events["time"], "time")
+    if None in starts:
+        raise InputError(f"the time in row {starts.index(None)} is missing")
+    ends: list[Any] = [None] * len(starts)
+    if "valid_to" in events:
+        ends = _instants(events["valid_to"], "valid_to")
+        for row, (start, end) in enumerate(zip(starts, ends, strict=True)):
+            if end is not None and end < start:
+                raise InputError(f"the valid_to in row {row} ({end}) is before its time ({start})")
+    return Log(starts, **columns, valid_to=ends)
 
 
 def _named(row: Any) -> Mapping[str, Any]:
@@ -70,20 +80,22 @@ def _texts(column: "pd.Series[Any]", name: str) -> list[str]:
     return texts
 
 
-def _instants(column: "pd.Series[Any]") -> list[str]:
+def _instants(column: "pd.Series[Any]", name: str) -> list[Any]:
+    """Each cell in stored form, or None for a blank one."""
     import numpy as np
     import pandas as pd
 
-    if column.isna().any():
-        raise InputError(f"the time in row {int(np.argmax(column.isna()))} is missing")
     codes, distinct = pd.factorize(column)
     if distinct.dtype.kind == "M" and 1 <= distinct.min().year <= distinct.max().year <= 9999:
         moments = pd.to_datetime(distinct, utc=True).tz_localize(None).to_numpy()
         texts = np.datetime_as_string(moments, "us", "UTC").tolist()
     else:
-        firsts = np.unique(codes, return_index=True)[1]
+        firsts = np.unique(codes, return_index=True)[1][int(codes.min() < 0) :]
         texts = [
-            instant(value, f"the time in row {row}")
+            instant(value, f"the {name} in row {row}", end=name == "valid_to")
+            if value != ""
+            else None
             for value, row in zip(distinct, firsts, strict=True)
         ]
+    texts.append(None)  # a missing cell has the code -1
     return [texts[code] for code in codes.tolist()]

@@ -1,4 +1,4 @@
-"""A model of the client that spills: the call succeeds, and the answer never arrives."""
+"""Stands in for a client that silently discards any response over its size limit."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -59,6 +59,8 @@ class Tools:
 
         If the resolution is `truncated`, repeat the query with the `cursor` to get the rest.
         If an edge has the predicate `next`, the node goes on at that edge's object.
+        A query covers one such page only. Filtering by `predicate`, or by the status `ended`, hides
+        its `next`: ask again with the predicate `next` to learn whether more pages follow.
         """
         ceiling = self.graph.settings.budget
         bound = None if budget is None else Budget(budget, ceiling.unit)
