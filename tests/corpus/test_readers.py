@@ -9,6 +9,7 @@ import pytest
 
 import treechain as tc
 from treechain.corpus import cells as reading
+from treechain.corpus.readers import read_queries
 from treechain.corpus.sources import open_corpus, open_embedded
 from treechain.errors import InputError
 
@@ -279,3 +280,79 @@ def test_only_a_matrix_of_numbers_is_vectors(tmp_path, array):
     np.save(tmp_path / "v.npy", array)
     with pytest.raises(InputError, match="numbers"):
         tc.read_vectors(tmp_path / "v.npy")
+
+
+@pytest.mark.parametrize(
+    ("part", "old", "new", "message"),
+    [
+        ("xl/workbook.xml", b'state="visible"', b'state="odd"', "not a readable xlsx"),
+        ("xl/workbook.xml", rb"<sheet .*?/>", b"", "no sheet of cells"),
+    ],
+)
+def test_a_damaged_workbook_is_refused(tmp_path, part, old, new, message):
+    whole, damaged = tmp_path / "whole.xlsx", tmp_path / "damaged.xlsx"
+    pd.DataFrame(EXPECTED).to_excel(whole)
+    with zipfile.ZipFile(whole) as source, zipfile.ZipFile(damaged, "w") as target:
+        for name in source.namelist():
+            content = source.read(name)
+            target.writestr(name, re.sub(old, new, content) if name == part else content)
+    with pytest.raises(InputError, match=message):
+        read(damaged)
+
+
+def test_one_column_may_hold_bare_quotes_only_if_it_quotes_no_row(saved):
+    assert read(saved('text\n"No" he said\n"open\n'))["text"] == ['"No" he said', '"open']
+    for quoted in ('"a, ""b"""', '"two\nlines"'):
+        with pytest.raises(InputError, match="unclosed quote"):
+            read(saved(f'text\n{quoted}\n"open\nlast\n'))
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.xlsx", "a.parquet"])
+def test_separate_date_and_time_columns_are_joined(tmp_path, name):
+    moment, path = pd.Timestamp("2026-03-14 14:05"), tmp_path / name
+    log = pd.DataFrame({"Date": moment.normalize(), "Time": [moment.time(), None], "text": "a"})
+    log = log.assign(subject="a", predicate="b", object="c")
+    writers = {"a.csv": log.to_csv, "a.xlsx": log.to_excel, "a.parquet": log.to_parquet}
+    writers[name](path, index=False)
+    for table in (tc.read_events(path), tc.read_corpus(path)):
+        assert table.time.dt.strftime("%d %H:%M").tolist() == ["14 14:05", "14 00:00"]
+        assert "date" not in table
+
+
+def test_a_date_column_leaves_whole_times_alone(saved):
+    corpus = read(saved("text,date,time\na,2020-01-01,2026-03-14 14:05\n"))
+    assert corpus["time"] == [pd.Timestamp("2026-03-14 14:05Z")]
+
+
+def test_early_milliseconds_are_read_unless_they_also_spell_a_time(saved):
+    assert times(saved, "946684800000", "86400000000") == ["2000-01-01 00:00", "1972-09-27 00:00"]
+    with pytest.raises(InputError, match="row 2: 202603141800 is ambiguous"):
+        times(saved, "202603141800")
+
+
+def test_ended_edges_load_as_ended(saved, tmp_path):
+    rows = "03/04/2026,a,retracts,x,13/04/2026\n03/04/2026,b,retracts,x,\n"
+    rows += "03/04/2026,c,retracts,x,2026-04-05T00:00Z\n"
+    graph = tc.Graph()
+    graph.add_many(tc.read_events(saved("valid_from,subject,predicate,object,Valid To\n" + rows)))
+    ends = [fact.valid_to for fact in graph.query("x", direction="incoming", status="all").facts]
+    assert ends == ["2026-04-13T23:59:59.999999Z", None, "2026-04-05T00:00:00.000000Z"]
+    assert graph.corrections()["record"].tolist() == ["b"]
+
+    book, day = openpyxl.Workbook(), pd.Timestamp("2026-04-13").date()
+    book.active.append(["time", "subject", "predicate", "object", "valid_to"])
+    book.active.append([day, "a", "b", "c", day])
+    book.save(tmp_path / "a.xlsx")
+    assert tc.read_events(tmp_path / "a.xlsx").valid_to.tolist() == [pd.Timestamp(ends[0])]
+
+
+@pytest.mark.parametrize("header", ["query", "Queries", "text", "question"])
+def test_queries_go_by_several_names(saved, header):
+    assert read_queries(saved(f"id,{header},time\n1,a,soon\n1,b,\n")) == ["a", "b"]
+
+
+@pytest.mark.parametrize("content", ["ask,n\na,1\n", "query\ncafé\n".encode("cp1252")])
+def test_advice_on_queries_names_no_option_of_the_corpus(saved, content):
+    with pytest.raises(InputError, match=r"one column headed query$") as refusal:
+        read_queries(saved(content))
+    assert " --" not in str(refusal.value)

@@ -38,6 +38,7 @@ class Roles:
             places = [at for name in wanted for at, cell in enumerate(plain) if cell == name]
             if places:
                 found[role] = [at for at in places if header[at] == self.named.get(role)] or places
+                taken.add(plain[found[role][0]])  # a lone Date is the time, and no more
         return found
 
     def fit(self, header: Sequence[str]) -> tuple[bool, int]:

@@ -1,5 +1,6 @@
 """Users' own corpora, event logs and vectors."""
 
+import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from treechain.corpus.cells import check_size, counted, read_text, tidy
 from treechain.corpus.columns import Roles, how_to_name
 from treechain.corpus.tables import file_format, read_table
-from treechain.corpus.times import DATE_ORDERS, parse_times
+from treechain.corpus.times import DATE_ORDERS, day_ends, join_dates, parse_times
 from treechain.errors import InputError
 
 _TIME_NAMES = "timestamp datetime valid_from date created_at created recorded_at when ts day"
@@ -22,14 +23,18 @@ CORPUS_COLUMNS = {
     "text": "texts content body sentence document message question utterance description abstract",
     "label": "labels category class topic intent tag",
     "time": _TIME_NAMES,
+    "date": "",  # of a time column that holds only times of day
 }
 EVENT_COLUMNS = {
     "time": _TIME_NAMES,
+    "date": "",  # of a time column that holds only times of day
     "subject": "source src head from",
     "predicate": "relation relationship verb kind type",
     "object": "target dst tail to",
     "hint": "source_file note comment reason description",
+    "valid_to": "valid_to valid_until ended_at",
 }
+_QUERY_COLUMNS = {"query": f"queries text {CORPUS_COLUMNS['text']}"}
 _TEXT_FILES = (".txt", ".md", ".markdown")
 _CORRECTION_WORDS = ("qualifies", "supersedes", "retracts")
 
@@ -50,12 +55,7 @@ def read_corpus(
     """
     roles = Roles(CORPUS_COLUMNS, ["text"], columns or {})
     with _reading(path, date_order) as file:
-        if file.is_dir():
-            corpus = _read_folder(file, encoding)
-        elif file_format(file) == ".txt" and not columns:
-            corpus = _read_lines(file, encoding)
-        else:
-            corpus = read_table(file, roles, sheet, encoding)
+        corpus = _with_dates(_read_texts(file, roles, sheet, encoding))
         if corpus["text"].eq("").all():
             raise InputError("it holds no texts")
         if "id" in corpus:
@@ -83,21 +83,29 @@ def read_events(
 ) -> pd.DataFrame:
     """An event log as time (UTC), subject, predicate, object and hint, in the file's order.
 
-    The formats and options are those of `read_corpus` for tables. A missing hint is "".
+    The formats and options are those of `read_corpus` for tables. A missing hint is "". A file with
+    a valid_to column keeps it: NaT for an open edge, and the day's end for a bare date.
     """
     roles = Roles(EVENT_COLUMNS, ["time", "subject", "predicate", "object"], columns or {})
     with _reading(path, date_order) as file:
         if file.is_dir():
             raise InputError("an event log is one file, not a folder")
-        events = read_table(file, roles, sheet, encoding)
+        events = _with_dates(read_table(file, roles, sheet, encoding))
         if events.empty:
             raise InputError("it holds no events")
         for role in roles.required:
             _refuse_blanks(events[role], role)
-        events["time"] = parse_times(events["time"], date_order)
+        columns_out = ["time", "subject", "predicate", "object", "hint"]
+        # Both columns are read at once, so that either can settle the order of day and month.
+        cells = pd.concat([events[role] for role in ("time", "valid_to") if role in events])
+        times = parse_times(cells, date_order)
+        events["time"] = times.iloc[: len(events)]
+        if "valid_to" in events:
+            events["valid_to"] = day_ends(events["valid_to"], times.iloc[len(events) :])
+            columns_out.append("valid_to")
     # `Retracts` would otherwise be filed as no correction at all.
     events["predicate"] = _unify_spellings(events["predicate"], _CORRECTION_WORDS)
-    return events.reindex(columns=list(EVENT_COLUMNS), fill_value="").reset_index(drop=True)
+    return events.reindex(columns=columns_out, fill_value="").reset_index(drop=True)
 
 
 def read_vectors(path: str | Path) -> NDArray[np.floating[Any]]:
@@ -113,6 +121,22 @@ def read_vectors(path: str | Path) -> NDArray[np.floating[Any]]:
             )
         check_size(rows=len(vectors))
     return np.array(vectors, np.result_type(vectors.dtype, np.float32))
+
+
+def read_queries(path: str | Path) -> list[str] | NDArray[np.floating[Any]]:
+    """Vectors from a .npy file, or texts from anything that can hold a corpus."""
+    if file_format(Path(path)) == ".npy":
+        return read_vectors(path)
+    with _reading(path) as file:
+        try:
+            table = _read_texts(file, Roles(_QUERY_COLUMNS, ["query"]), None, None)
+        except InputError as error:
+            # The options that the advice names are the corpus's, and do not reach this file.
+            advice = ": save the queries in UTF-8, one a line or as one column headed query"
+            raise InputError(
+                re.sub(r": [^:]* --(column|encoding|sheet)\b.*", advice, str(error))
+            ) from error
+    return table["query" if "query" in table else "text"].tolist()
 
 
 def corpus_files(folder: Path) -> list[Path]:
@@ -140,6 +164,20 @@ def _reading(path: str | Path, date_order: str | None = None) -> Iterator[Path]:
         raise InputError(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"{error.filename or path}: {error.strerror or error}") from error
+
+
+def _read_texts(file: Path, roles: Roles, sheet: str | None, encoding: str | None) -> pd.DataFrame:
+    if file.is_dir():
+        return _read_folder(file, encoding)
+    if file_format(file) == ".txt" and not roles.named:
+        return _read_lines(file, encoding)
+    return read_table(file, roles, sheet, encoding)
+
+
+def _with_dates(table: pd.DataFrame) -> pd.DataFrame:
+    if "date" in table and "time" in table:
+        table["time"] = join_dates(table["date"], table["time"])
+    return table.drop(columns="date", errors="ignore")
 
 
 def _read_lines(path: Path, encoding: str | None) -> pd.DataFrame:

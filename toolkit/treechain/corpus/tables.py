@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
@@ -29,6 +30,7 @@ from treechain.errors import InputError
 
 _SEPARATORS = ",\t;|"
 _NO_SEPARATOR = "\x1f"
+_QUOTED_ROW = re.compile(r'^"(?:[^"]++|"")*+"$', re.MULTILINE)
 
 
 def file_format(path: Path) -> str:
@@ -96,11 +98,10 @@ def _read_separated(text: str, roles: Roles) -> Cells:
     try:
         return pick_cells(header, rows(csv.QUOTE_MINIMAL), roles, separator)
     except _QuoteError:
-        if separator not in ("\t", _NO_SEPARATOR):
+        # Tab-separated files often quote nothing. So may one column, if no row shows otherwise.
+        if separator != "\t" and (separator != _NO_SEPARATOR or _QUOTED_ROW.search(text)):
             raise
-        return pick_cells(
-            header, rows(csv.QUOTE_NONE), roles, separator
-        )  # such files often quote none
+        return pick_cells(header, rows(csv.QUOTE_NONE), roles, separator)
 
 
 class _QuoteError(InputError):

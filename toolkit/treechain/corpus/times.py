@@ -32,7 +32,8 @@ def parse_times(cells: "pd.Series[str]", date_order: str | None) -> "pd.Series[p
     """The instants of `cells`, which are indexed by row number. A blank cell gives NaT."""
     iso = cells.where(cells.str.match(_ISO_DATE))
     times = pd.to_datetime(iso, format="ISO8601", utc=True, errors="coerce").dt.as_unit("us")
-    others = cells[times.isna() & cells.ne("")]
+    unread = (times.isna() & cells.ne("")).to_numpy()
+    others = cells[unread]
     if others.empty:
         return times
     distinct = others.drop_duplicates()
@@ -42,6 +43,11 @@ def parse_times(cells: "pd.Series[str]", date_order: str | None) -> "pd.Series[p
     days = {date: _parse_date(date, order) for date in dates}
     instants = {}
     for row, cell, part in zip(distinct.index, distinct.tolist(), parts, strict=True):
+        if _is_packed_time(cell):
+            raise InputError(
+                f"row {row}: {cell} is ambiguous, Unix milliseconds or YYYYMMDDhhmm: "
+                "write it as 2026-08-30T14:05"
+            )
         day, clock = (days[part["date"]], _parse_clock(part)) if part else (None, None)
         if day is None or clock is None or not MINYEAR < day.year < MAXYEAR:
             reading = f" in the order {order}" if order else ""
@@ -50,8 +56,30 @@ def parse_times(cells: "pd.Series[str]", date_order: str | None) -> "pd.Series[p
                 "write it as 2026-08-30 or 2026-08-30T14:05:00+02:00"
             )
         instants[cell] = day + clock
-    times[others.index] = pd.to_datetime(others.map(instants), utc=True).dt.as_unit("us")
+    times[unread] = pd.to_datetime(others.map(instants), utc=True).dt.as_unit("us").array
     return times
+
+
+def join_dates(dates: "pd.Series[str]", times: "pd.Series[str]") -> "pd.Series[str]":
+    """`times`, each after its date if they are only times of day."""
+    if not times.str.match(r"\d\d?:\d\d|$").all():
+        return times
+    days = dates.str.replace(r"[ T]00:00:00(\.0+)?Z?$", "", regex=True)  # dates typed as instants
+    return (days + " " + times).str.strip()
+
+
+def day_ends(
+    cells: "pd.Series[str]", times: "pd.Series[pd.Timestamp]"
+) -> "pd.Series[pd.Timestamp]":
+    """The parsed `times`, with each bare date among the `cells` moved to its last moment."""
+    has_clock = cells.str.contains(r":|\dT\d|^\d{9}|^\d{5}\.\d")
+    return times.where(has_clock, times + timedelta(days=1, microseconds=-1))
+
+
+def _is_packed_time(cell: str) -> bool:
+    with suppress(ValueError):
+        return len(cell) == 12 and datetime.strptime(cell, "%Y%m%d%H%M").year < 2200
+    return False
 
 
 def _infer_order(dates: Iterable[tuple[str, int]]) -> str | None:
@@ -77,7 +105,7 @@ def _parse_date(date: str, order: str | None) -> datetime | None:
         return _SPREADSHEET_EPOCH + timedelta(seconds=round(float(date) * 86_400))
     if re.fullmatch(r"\d{9,10}(\.\d+)?", date):
         return _UNIX_EPOCH + timedelta(seconds=float(date))
-    if re.fullmatch(r"\d{13}", date):
+    if re.fullmatch(r"\d{11,13}", date):
         return _UNIX_EPOCH + timedelta(milliseconds=int(date))
     formats: Iterable[str] = _SPELLED_DATES
     if order and (short := _SHORT_DATE.fullmatch(date)):

@@ -5,6 +5,7 @@ import zipfile
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing
+from datetime import datetime
 from functools import cache
 from itertools import islice
 from pathlib import Path
@@ -42,13 +43,25 @@ def read_workbook(path: Path, roles: Roles, sheet: str | None) -> Cells:
             name, start, header = _choose_sheet(book, roles, sheet)
             rows = islice(enumerate(_sheet_rows(book, name), 1), start + 1, None)
             return pick_cells(header, rows, roles)
-    except (zipfile.BadZipFile, zlib.error, KeyError, SyntaxError) as error:
-        raise InputError(f"it is not a readable xlsx file ({error})") from error
+    except InputError:
+        raise
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        LookupError,
+        SyntaxError,
+        TypeError,
+        ValueError,
+    ) as error:
+        reason = str(error.__cause__ or error).partition("\n")[0]
+        raise InputError(f"it is not a readable xlsx file ({reason})") from error
 
 
 def _choose_sheet(book: Book, roles: Roles, wanted: str | None) -> tuple[str, int, list[str]]:
     """The sheet that holds the table, the place of its header, and the header."""
     names = [page.title for page in book(data_only=False).worksheets]
+    if not names:
+        raise InputError("it has no sheet of cells")
     titles = ", ".join(map(repr, names))
     if wanted is not None:
         names = [name for name in names if name.casefold() == str(wanted).casefold()]
@@ -85,4 +98,6 @@ def _as_shown(cell: Any) -> str:
     if type(value) in (int, float):
         zeros = cell.number_format  # the id 007 is the number 7 in the format 000
         return number_as_text(value).zfill(0 if zeros.strip("0") else len(zeros))
+    if isinstance(value, datetime) and "h" not in cell.number_format.lower():
+        return str(value).removesuffix(" 00:00:00")  # a bare date
     return "" if value is None else str(value).replace("_x000D_", "")  # how xlsx stores a CR
