@@ -10,7 +10,7 @@ from huggingface_hub import try_to_load_from_cache
 
 import treechain as tc
 from treechain.corpus.embedding import DEFAULT_MODEL
-from treechain.corpus.model import Encoder
+from treechain.corpus.model import Encoder, find_model
 from treechain.errors import InputError
 
 TEXTS = [f"note {number} is about {'very ' * (number % 7)}old keys" for number in range(40)]
@@ -126,3 +126,14 @@ def test_a_damaged_cache_is_named(tmp_path):
     next(tmp_path.iterdir()).write_text("not a database" * 100)
     with pytest.raises(InputError, match=r"embedding cache .*\.sqlite"):
         tc.embed(["a"], cache=tmp_path)
+
+
+def test_a_model_folder_is_hashed_again_only_after_a_change(tmp_path, monkeypatch):
+    (tmp_path / "weights").write_text("one")
+    first = find_model(tmp_path)
+    with monkeypatch.context() as patch:
+        patch.delattr("hashlib.file_digest")
+        assert find_model(tmp_path) == first
+    (tmp_path / "weights").write_text("two")
+    os.utime(tmp_path / "weights", (1, 1))
+    assert find_model(tmp_path).revision != first.revision

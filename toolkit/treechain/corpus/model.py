@@ -48,12 +48,22 @@ def find_model(name: str | Path) -> Model:
 
 
 def _hash_folder(folder: Path) -> str:
-    digest = hashlib.sha256()
+    stamps = []
     for path in sorted(folder.rglob("*")):
         inside = path.relative_to(folder).as_posix()
         if path.is_file() and not inside.startswith("."):
-            with path.open("rb") as file:
-                digest.update(os.fsencode(inside) + hashlib.file_digest(file, "sha256").digest())
+            status = path.stat()
+            stamps.append((inside, status.st_size, status.st_mtime_ns))
+    return _hash_files(folder, tuple(stamps))
+
+
+@lru_cache(maxsize=16)
+def _hash_files(folder: Path, stamps: tuple[tuple[str, int, int], ...]) -> str:
+    """The files are read again only once a name, size or time of change differs."""
+    digest = hashlib.sha256()
+    for inside, *_ in stamps:
+        with (folder / inside).open("rb") as file:
+            digest.update(os.fsencode(inside) + hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:40]
 
 

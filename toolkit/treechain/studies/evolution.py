@@ -116,13 +116,14 @@ def lineage(tree: TopicTree) -> pd.DataFrame:
     events = tree.events()
     if events.attrs["dropped"]:
         raise InputError("a lineage needs the whole event log: set max_events=None")
+    last_step = int(events["step"].to_numpy().max(initial=0))
     lives: list[dict[str, Any]] = []
     alive: dict[str, int] = {}
 
     def begin(key: str, step: int, parent: int) -> None:
         path = (*lives[parent]["path"], len(lives)) if parent >= 0 else (len(lives),)
         alive[key] = len(lives)
-        life = {"key": key, "born": step, "ended": int(events["step"].to_numpy().max(initial=0))}
+        life = {"key": key, "born": step, "ended": last_step}
         lives.append(life | {"fate": "alive", "parent": parent, "absorbed_by": -1, "path": path})
 
     def end(key: str, step: int, fate: str, heir: int = -1) -> int:
