@@ -3,6 +3,8 @@ from made_up import made_up, pages_of
 
 import treechain as tc
 from treechain.errors import InputError
+from treechain.studies.publish import member_rows, published_sizes
+from treechain.tree.outline import Outline
 
 CORPUS, VECTORS = made_up()
 
@@ -60,12 +62,34 @@ def test_held_members_and_a_root_that_is_a_leaf_are_published():
     tree.insert([1], VECTORS[:1])
     tree.insert([2], texts=["no vector yet"])
     tc.publish(tree, graph, hint_length=2)
-    assert members_under(graph, "topics.__root__") == [("1", "__root__", "")]
-    assert [hint for *_, hint in members_under(graph, "topics.__unassigned_active__")] == ["no"]
+    found = members_under(graph, "topics.__root__")
+    assert found == [("1", "__root__", ""), ("2", "__unassigned_active__", "no")]
+
+
+def test_the_link_to_held_members_counts_in_the_sizes_and_ends_with_them(tree):
+    graph = tc.Graph(page_size=None, budget=10**6)
+    tree.insert(["held"], texts=["no vector yet"])
+    tc.publish(tree, graph)
+    assert members_under(graph, "topics.__root__") == members_of(tree)
+    outline, paging = Outline.of(tree), graph.settings.paging
+    weights = paging.weigh(member_rows(outline.ids, tree.texts(), None))
+    sizes = published_sizes(outline, tree.labels().tolist(), weights, paging)
+    assert sizes.unpaged.tolist() == [graph.query(f"topics.{k}").size() for k in tree.topics().key]
+    tree.remove(["held"])
+    tc.publish(tree, graph)
+    assert graph.query("topics.__unassigned_active__", direction="incoming").count == 0
+
+
+def test_one_more_member_rewrites_no_router(tree):
+    graph = tc.Graph(page_size=None)
+    tc.publish(tree, graph)
+    tree.insert(["new"], VECTORS[:1])
+    assert tc.publish(tree, graph) == 1
 
 
 @pytest.mark.parametrize(
-    ("ids", "text", "message"), [([7, "7"], "a", "two ids"), ([7, 8], "a" * 50_000, "too large")]
+    ("ids", "text", "message"),
+    [([7, "7"], "a", "two ids"), ([7, 8], "a" * 50_000, "'7' is too large.*hint_length=")],
 )
 def test_a_refused_tree_writes_nothing(tree, ids, text, message):
     graph = tc.Graph()

@@ -142,7 +142,7 @@ def test_every_figure_is_that_of_reading_a_published_graph(unit, page_size, sett
     distances = ((canonical[:, None] - tree.centroids()) ** 2).sum(axis=2)
     for reader, known in {
         "server": leaves.index,
-        "agent": topics.index[topics["depth"] == 0],
+        "agent": ["__root__"],
     }.items():
         orders = [
             list(opened(answers, dict(zip(topics.index, row, strict=True)), known))
@@ -285,3 +285,8 @@ def test_the_command_prints_the_same_table_in_each_format(command):
 def test_the_command_ends_a_mistake_in_one_line(command, arguments):
     status, out, err = command(*arguments)
     assert (status, out, err.count("\n")) == (2, "", 1)
+
+
+def test_a_lone_surrogate_weighs_as_the_mark_that_replaces_it():
+    broken, marked = ([mark, *CORPUS["text"][1:]] for mark in ("a\ud800", "a?"))
+    assert tune([64], broken, orders=1).table.equals(tune([64], marked, orders=1).table)

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from treechain.checks import whole_number
+from treechain.corpus.cells import as_text
 from treechain.errors import InputError
 from treechain.graph.paging import PAGE_SIZE, Paging
 from treechain.graph.response import Budget
@@ -119,6 +120,9 @@ def _check_share(name: str, value: Any, low: float) -> None:
 
 
 def _as_text(cells: "pd.Series[Any]") -> "pd.Series[str]":
+    if cells.dtype == object:  # may hold lone surrogates, which Arrow's strings refuse
+        whole = [as_text(cell) if isinstance(cell, str) else cell for cell in cells]
+        cells = pd.Series(whole, cells.index, object)
     return cells.astype(str).where(cells.notna(), "")
 
 

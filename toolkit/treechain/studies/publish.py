@@ -1,4 +1,4 @@
-"""The join of the two halves: a topic tree as nodes of a graph, and what those nodes weigh."""
+"""Writes a topic tree into a graph, and predicts the responses that its nodes would give."""
 
 from collections.abc import Sequence
 from functools import cache
@@ -9,7 +9,7 @@ import numpy as np
 from treechain.checks import whole_number
 from treechain.errors import InputError
 from treechain.graph.graph import Graph
-from treechain.graph.paging import Leaf, Paging
+from treechain.graph.paging import Leaf, Paging, RowTooLargeError
 from treechain.tree.labels import find_words, keywords
 from treechain.tree.layout import Array
 from treechain.tree.outline import Outline, groups
@@ -25,9 +25,9 @@ def publish(
     """Write each topic as the node `<name>.<key>`, in one transaction. Returns the rows written.
 
     Readers start at `<name>.__root__`. A router has a `topic` edge to each child, hinted with its
-    size and keywords. A leaf has a `member` edge to each id, hinted with the text or its first
-    `hint_length` characters. A node too large for a page chains. Publishing again under the same
-    name adds what is new and ends what is gone.
+    keywords, and so has the root to the holding topic. A leaf has a `member` edge to each id,
+    hinted with the text or its first `hint_length` characters. A node too large for a page chains.
+    Publishing again under the same name adds what is new and ends what is gone.
     """
     if not isinstance(tree, TopicTree) or not isinstance(graph, Graph):
         raise InputError("publish takes a TopicTree and then a Graph")
@@ -41,10 +41,28 @@ def publish(
     nodes = {
         link.object: [links[i] for i in children.tolist()] + [rows[i] for i in members.tolist()]
         for link, children, members in zip(
-            links, outline.children(), outline.members(), strict=True
+            links,
+            groups(linked_from(outline) + 1, len(links) + 1)[1:],
+            outline.members(),
+            strict=True,
         )
     }
-    return graph.mint_nodes(name, nodes)
+    try:
+        return graph.mint_nodes(name, nodes)
+    except RowTooLargeError:
+        paging = graph.settings.paging
+        for row, home in zip(rows, outline.homes.tolist(), strict=True):
+            if paging.weigh([row])[0] > paging.heaviest(links[home].object):
+                raise InputError(
+                    f"the member {row.object[:60]!r} is too large for a page at a budget of "
+                    f"{paging.budget}: cut the texts with hint_length=, or raise the budget"
+                ) from None
+        raise
+
+
+def linked_from(outline: Outline) -> Array:
+    """The topic that lists each topic: its parent, the root for the holding topic, or else -1."""
+    return np.append(-1, np.maximum(outline.parents[1:], 0))
 
 
 def member_rows(
@@ -57,12 +75,12 @@ def member_rows(
 
 
 def topic_rows(outline: Outline, labels: Sequence[str], name: str = NAMESPACE) -> list[Leaf]:
-    """The row that stands for each topic on its parent's page."""
-    keys, counts = outline.topics["key"].tolist(), outline.topics["count"].tolist()
-    return [
-        Leaf(TOPIC, f"{name}.{key}", f"{count} members: {label}".removesuffix(": "))
-        for key, count, label in zip(keys, counts, labels, strict=True)
-    ]
+    """The row that stands for each topic on its parent's page.
+
+    It holds no count of members, or each new member would replace a row on every level above it.
+    """
+    keys = outline.topics["key"].tolist()
+    return [Leaf(TOPIC, f"{name}.{key}", label) for key, label in zip(keys, labels, strict=True)]
 
 
 class Sizes(NamedTuple):
@@ -79,9 +97,8 @@ class Sizes(NamedTuple):
 def published_sizes(outline: Outline, labels: Sequence[str], weights: Array, rule: Paging) -> Sizes:
     """What querying the published tree would return, given `rule.weigh` of each member's row."""
     links = topic_rows(outline, labels)
-    hung = outline.parents >= 0
-    owners = np.concatenate([outline.parents[hung], outline.homes])
-    weights = np.concatenate([np.array(rule.weigh(links))[hung], weights])
+    owners = np.concatenate([linked_from(outline)[1:], outline.homes])
+    weights = np.concatenate([np.array(rule.weigh(links))[1:], weights])
     rows = groups(owners, len(links))
     totals, heaviest = np.zeros((2, len(links)), np.int64)
     np.add.at(totals, owners, weights)

@@ -12,7 +12,7 @@ from treechain.errors import InputError
 from treechain.graph.paging import Paging
 from treechain.studies.agreement import agreement
 from treechain.studies.plan import Plan, make_plan
-from treechain.studies.publish import Sizes, published_sizes
+from treechain.studies.publish import Sizes, linked_from, published_sizes
 from treechain.studies.recall import Probe, server_view
 from treechain.studies.variants import Variant
 from treechain.tree.config import TreeConfig
@@ -178,14 +178,16 @@ def _readers(
     probe, unit = work.probes[tree.config.max_norm], work.paging.budget.unit
     distances, leaf = tree.topic_distances(probe.queries), outline.topics["is_leaf"].to_numpy()
     costs = {
-        "rows": np.where(leaf, outline.topics["count"], outline.topics["children"]),
+        "rows": np.bincount(
+            np.append(linked_from(outline)[1:], outline.homes), minlength=len(leaf)
+        ),
         "calls": np.ones(len(leaf), np.int64),
         unit: sizes.unpaged,
         "calls_chained": sizes.pages,
         f"{unit}_chained": sizes.chained,
     }
     figures = {}
-    for reader, parents in (("server", server_view(leaf)), ("agent", outline.parents)):
+    for reader, parents in (("server", server_view(leaf)), ("agent", linked_from(outline))):
         opened = probe.opened(distances, parents, homes, work.recall)
         for name, cost in costs.items():
             figures[f"{reader}_{name}"] = float(cost[opened].sum()) / len(opened)

@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 
 from treechain.checks import whole_number
 from treechain.corpus.embedding import DEFAULT_MODEL, embed
-from treechain.corpus.readers import read_corpus, read_vectors
+from treechain.corpus.readers import read_queries, read_vectors
 from treechain.corpus.sources import open_corpus
 from treechain.errors import InputError
 from treechain.studies.plan import MAX_QUERIES, make_plan
@@ -53,7 +53,7 @@ def tune(
     plan = make_plan(_as_table(corpus), max_leaf_items, own_queries=queries is not None, **settings)
     jobs = joblib.cpu_count() if jobs in (None, -1) else whole_number("jobs", jobs)
     matrix = None if vectors is None else _own_vectors(vectors, len(plan.corpus))
-    asked = None if queries is None else _own_queries(queries)
+    asked = None if queries is None else open_queries(queries)
     if isinstance(asked, list) and matrix is not None and model is None:
         raise InputError(
             "with your own vectors, give the queries as vectors too, or name the model"
@@ -77,7 +77,7 @@ def _as_table(corpus: Any) -> pd.DataFrame:
     texts = list(corpus) if isinstance(corpus, Iterable) else [corpus]
     if not all(isinstance(text, str) or pd.isna(text) is True for text in texts):
         raise InputError("the corpus is a table, a list of texts or a path; vectors go in vectors=")
-    return pd.DataFrame({"text": texts})
+    return pd.DataFrame({"text": texts}, dtype=object)
 
 
 def _own_vectors(vectors: Any, texts: int) -> Array:
@@ -88,11 +88,10 @@ def _own_vectors(vectors: Any, texts: int) -> Array:
     return matrix
 
 
-def _own_queries(queries: Any) -> list[str] | Array:
+def open_queries(queries: Any) -> list[str] | Array:
     """Texts that are not blank, or a matrix."""
     if isinstance(queries, str | PathLike):
-        file = Path(queries)
-        queries = read_vectors(file) if file.suffix.lower() == ".npy" else read_corpus(file)
+        queries = read_queries(Path(queries))
     if isinstance(queries, pd.DataFrame):
         queries = queries.get("text", queries.to_numpy())
     given = list(queries) if isinstance(queries, Iterable) else [queries]
