@@ -10,7 +10,7 @@ def events(count, day=DAY, hint=lambda n: "", start=0):
 
 
 def pages(graph, head=HEAD, **query):
-    """Each page's answer, found by following `next` as the spec describes."""
+    """Each page's answer, found by following `next`."""
     answers = []
     while head:
         answers.append(graph.query(head, **query))

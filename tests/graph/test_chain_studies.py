@@ -16,7 +16,7 @@ from treechain.studies.chain_costs import Assumptions
 from treechain.studies.chain_lengths import WeighedLog, chain_lengths, summarize_lengths
 from treechain.studies.layouts import compare_layouts
 from treechain.studies.spills import safe_fan_out
-from treechain.studies.strategy_map import break_even_hops, spec_guess, winner_map
+from treechain.studies.strategy_map import break_even_hops, thumb_rates, winner_map
 
 
 def frame(rows):
@@ -66,7 +66,7 @@ def test_break_even_against_sums_done_by_hand():
 
 
 def test_the_specs_guess_holds_exactly_within_the_stated_rates():
-    cases = spec_guess(Assumptions()).dropna()
+    cases = thumb_rates(Assumptions()).dropna()
     assert cases["keeper"].tolist() == ["client", "client"]
     for keeper, reads, above, up_to in cases.itertuples(index=False):
         rates = [above * 0.999, above * 1.001, up_to * 0.999, up_to * 1.001]

@@ -10,7 +10,8 @@ from treechain import Budget, Graph
 from treechain.errors import InputError
 from treechain.graph import Answer, Fact
 from treechain.graph.response import response_size
-from treechain.studies.spills import spec_spills
+from treechain.graph.tools import Tools
+from treechain.studies.spills import reported_spills
 
 seeded = settings(derandomize=True, max_examples=60, deadline=None, database=None)
 names = st.text(min_size=1, max_size=12).filter(str.strip)
@@ -141,7 +142,7 @@ def test_withheld_follows_writes_between_pages():
 
 
 def test_the_specs_spills_are_lost_unbounded_flagged_bounded_and_whole_when_chained():
-    table = spec_spills().set_index("way")
+    table = reported_spills().set_index("way")
     lost, cut, chained = (table.loc[way] for way in ("unbounded", "bounded", "chain"))
     assert lost["first_response"].tolist() == [62_952, 58_862]
     assert lost["rows_arrived"].tolist() == [0, 0] and set(lost["resolution"]) == {"matched"}
@@ -189,3 +190,28 @@ def test_a_mistake_names_its_cause_and_changes_nothing(mistake, cause):
     with pytest.raises(InputError, match=cause):
         mistake(graph)
     assert graph.query("a", status="all") == before
+
+
+def test_add_many_takes_an_end_as_add_does():
+    one, many = (Graph(clock=lambda: "2026-09-09") for _ in range(2))
+    rows = [("2026-08-30", f"r{end}", "retracts", "x", "", end) for end in (None, "2026-09-01")]
+    for time, *triple, hint, end in rows:
+        one.add(*triple, time, end, hint)
+    many.add_many(rows)
+    for graph in (one, many):
+        assert graph.query("corrections.2026-08-30", status="ended").count == 1
+    everything = {"entity": "x", "direction": "incoming", "status": "all"}
+    assert many.query(**everything) == one.query(**everything)
+    for end, message in (("2026-08-29", "is before"), ("soon", "must be an ISO date")):
+        with pytest.raises(InputError, match=f"valid_to in row 1 .*{message}"):
+            many.add_many([rows[0], (*rows[1][:5], end)])
+
+
+def test_a_filter_sees_one_page_as_the_tool_warns():
+    graph = Graph(page_size=2)
+    graph.add_many([("2026-08-30", f"r{n}", "retracts", "x") for n in range(3)])
+    page = "corrections.2026-08-30"
+    assert [fact.predicate for fact in graph.query(page, "retracts").facts] == ["retracts"] * 2
+    assert graph.query(page, status="ended").count == 0
+    assert graph.query(page, "next").count == 1
+    assert "one such page only" in Tools.query.__doc__

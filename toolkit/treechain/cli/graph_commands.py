@@ -16,6 +16,8 @@ from treechain.cli.options import (
     reading_options,
 )
 from treechain.cli.output import Format, FormatOption, print_table
+from treechain.graph.paging import PAGE_SIZE, Paging
+from treechain.graph.response import Budget
 
 
 class Keeper(StrEnum):
@@ -65,8 +67,8 @@ def break_even(
     ] = 0.0,
     call_bytes: Annotated[float, typer.Option(help="Bytes that each call adds.")] = 250,
     measure: Annotated[Measure, typer.Option(help="What to spend least of.")] = Measure.calls,
-    page_size: Annotated[int, typer.Option(help="Leaves on a page.")] = 35,
-    budget: Annotated[int, typer.Option(help="Bytes in a response.")] = 40_000,
+    page_size: Annotated[int, typer.Option(help="Leaves on a page.")] = PAGE_SIZE,
+    budget: Annotated[int, typer.Option(help="Bytes in a response.")] = Budget.limit,
     format: FormatOption = Format.table,
     column: ColumnOption = None,
     date_order: DateOrderOption = None,
@@ -78,7 +80,6 @@ def break_even(
     Example: treechain break-even events.csv --keeper client --reads-per-append 0.02
     """
     from treechain.corpus.sources import open_events
-    from treechain.graph import Budget, Paging
     from treechain.studies import skip_pointer
     from treechain.studies.chain_costs import Assumptions
 
@@ -105,7 +106,7 @@ def break_even(
     print_table(result.summary, format)
     print("\nBreak-even against the walk, the share of the log past it, and the log's whole cost:")
     print_table(result.table.astype({"cost": "int64"}), format)
-    print(f"\n{fill(result.spec_sentence, 100)}\n\nBest: {result.best}")
+    print(f"\n{fill(result.thumb_sentence, 100)}\n\nBest: {result.best}")
     print(fill(result.sentence, 100))
 
 
@@ -147,7 +148,7 @@ def audit(
 def serve(
     graph: GraphArgument,
     unbounded: Annotated[
-        bool, typer.Option("--unbounded", help="Answer whole, however large, as the spec's does.")
+        bool, typer.Option("--unbounded", help="Answer whole, however large.")
     ] = False,
     mint: Annotated[bool, typer.Option(help="Index each correction as it is added.")] = True,
     skip_pointer: Annotated[

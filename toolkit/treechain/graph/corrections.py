@@ -11,6 +11,7 @@ from treechain.graph.chain import Chains, NewLeaf, Receipt
 from treechain.graph.instants import DAY, start_of
 from treechain.graph.paging import POINTERS, split_page
 from treechain.graph.query import status_filter
+from treechain.graph.settings import Settings
 from treechain.graph.store import batches, below
 
 if TYPE_CHECKING:
@@ -23,6 +24,20 @@ Link = tuple[str, str, str, str]
 COLUMNS = ["day", "kind", "record", "hint", "valid_from", "valid_to", "recorded_at", "page"]
 
 
+def head_of(period: str, root: str = Settings.namespace) -> str:
+    return f"{root}.{period}"
+
+
+def path_to(day: str, root: str = Settings.namespace) -> list[Link]:
+    """The three edges from the root to a day."""
+    year, month = day[:4], day[:7]
+    return [
+        (root, year, head_of(year, root), f"Corrections filed in {year}"),
+        (head_of(year, root), month[5:], head_of(month, root), f"Corrections filed in {month}"),
+        (head_of(month, root), day[8:], head_of(day, root), f"Corrections filed on {day}"),
+    ]
+
+
 class CorrectionsIndex:
     def __init__(self, chains: Chains) -> None:
         self.chains, self.store, self.db = chains, chains.store, chains.db
@@ -33,7 +48,7 @@ class CorrectionsIndex:
         self._day = re.compile(rf"{root}\.([0-9]{{4}}-[0-9]{{2}}-[0-9]{{2}})")
 
     def head(self, day: str) -> str:
-        return f"{self.root}.{day}"
+        return head_of(day, self.root)
 
     def day_of(self, node: str) -> str | None:
         """The day whose chain has this page, if any."""
@@ -69,13 +84,7 @@ class CorrectionsIndex:
 
     def missing_links(self, day: str) -> list[Link]:
         """Of the three edges from the root to `day`, those that nobody has written."""
-        year, month = day[:4], day[:7]
-        path = [
-            (self.root, year, self.head(year), f"Corrections filed in {year}"),
-            (self.head(year), month[5:], self.head(month), f"Corrections filed in {month}"),
-            (self.head(month), day[8:], self.head(day), f"Corrections filed on {day}"),
-        ]
-        return [link for link in path if not self.is_linked(link[0], link[2])]
+        return [link for link in path_to(day, self.root) if not self.is_linked(link[0], link[2])]
 
     def link(self, day: str, now: str) -> int:
         links = self.missing_links(day)

@@ -8,7 +8,7 @@ from treechain.graph.chain import Receipt
 from treechain.graph.corrections import CorrectionsIndex
 from treechain.graph.instants import DAY, instant
 from treechain.graph.named import open_leaves
-from treechain.graph.paging import ENDED_ROW, LAST, MAX_PAGE, NEXT, page_name, split_page
+from treechain.graph.paging import ENDED_ROW, LAST, MAX_PAGE, NEXT, split_page
 from treechain.graph.query import TRUNCATION_ROOM
 from treechain.graph.response import envelope_size, text_size
 from treechain.graph.settings import check_text
@@ -41,9 +41,8 @@ class Edges:
     def __init__(self, index: CorrectionsIndex, mint: bool, end_leaves: bool) -> None:
         self.index, self.chains, self.store, self.db = index, index.chains, index.store, index.db
         self.settings, self.mint, self.end_leaves = self.store.settings, mint, end_leaves
-        head = index.head("2000-01-01")
-        room = self.settings.paging.room(head) - ENDED_ROW - text_size(page_name(head, MAX_PAGE))
-        self._surely_fits = room // _LONGEST_ESCAPE
+        heaviest = self.settings.paging.heaviest(index.head("2000-01-01"))
+        self._surely_fits = heaviest // _LONGEST_ESCAPE
 
     def add(self, edges: Sequence[Edge], now: str) -> Receipt:
         """Write the edges that are not open already, and mint leaves for the corrections."""

@@ -1,1 +1,1 @@
-"""Figures: DataFrame in, matplotlib Figure out."""
+"""Draws the studies' tables with matplotlib."""

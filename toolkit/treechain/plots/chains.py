@@ -51,7 +51,7 @@ def plot_chain_lengths(lengths: pd.DataFrame, marked_hops: int) -> Figure:
             hops = [-1, *at.index, at.index[-1] + 1]
             panel.step(hops, [1, *share, 0], where="pre", label=_paging(page_size))
     for panel, unit in zip(panels, (f"active {lengths['bucket'].iloc[0]}s", "events"), strict=True):
-        limit_line(panel, marked_hops, f"the spec's {marked_hops} hops", vertical=True)
+        limit_line(panel, marked_hops, f"the {marked_hops}-hop rule of thumb", vertical=True)
         _hops_axis(panel, max(10, 1.2 * lengths["hops"].max()))
         panel.set(xlabel="hops", ylabel=f"{unit} on chains at least this long", ylim=(0, 1.02))
         panel.yaxis.set_major_formatter(PercentFormatter(1))

@@ -9,12 +9,12 @@ from treechain.plots.style import GREY, limit_line, new_figure, plain_numbers
 
 
 def plot_response_sizes(sizes: pd.DataFrame, spills: pd.DataFrame, budget: int) -> Figure:
-    """From `response_sizes`, with the unbounded rows of `spec_spills` marked."""
+    """From `response_sizes`, with the unbounded rows of `reported_spills` marked."""
     figure, panel = new_figure("At what fan-out does a response spill?")
     for row_bytes, line in sizes.groupby("row_bytes"):
         panel.plot(line["fan_out"], line["bytes"] / 1000, label=f"{row_bytes:,}-byte rows")
     seen = spills[spills["way"] == "unbounded"]
-    panel.plot(seen["rows"], seen["first_response"] / 1000, "kx", label="the spec's two spills")
+    panel.plot(seen["rows"], seen["first_response"] / 1000, "kx", label="two reported spills")
     limit_line(panel, budget / 1000, f"budget, {budget:,} bytes")
     top = 1.3 * max(budget, seen["first_response"].max()) / 1000
     panel.set(xlabel="rows on the node", ylabel="response (KB)", xlim=(0, None), ylim=(0, top))
@@ -29,7 +29,7 @@ def plot_safe_fan_out(table: pd.DataFrame, page_size: int) -> Figure:
         panel.plot(
             line["budget"] / 1000, line["safe_fan_out"], "o-", label=f"{row_bytes:,}-byte rows"
         )
-    limit_line(panel, page_size, f"the spec's {page_size} leaves")
+    limit_line(panel, page_size, f"a page of {page_size} leaves")
     panel.set(xlabel="budget (KB)", ylabel="rows in one response", ylim=(0, None))
     figure.legend(loc="outside right center")
     return figure

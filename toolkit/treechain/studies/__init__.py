@@ -1,1 +1,1 @@
-"""Experiments: data in, tidy DataFrame out."""
+"""The measurements behind the notebooks and commands, each returned as a table."""

@@ -9,8 +9,9 @@ import pandas as pd
 
 from treechain.errors import InputError
 from treechain.graph import Budget, Fact, Paging
+from treechain.graph.corrections import head_of
 from treechain.graph.log import event_columns
-from treechain.graph.paging import ENDED_ROW, MAX_PAGE, PAGE_SIZE, page_name
+from treechain.graph.paging import PAGE_SIZE
 from treechain.graph.response import row_size
 from treechain.progress import progress
 
@@ -18,10 +19,6 @@ from treechain.progress import progress
 BUCKETS = {"hour": len("2026-08-30T14"), "day": len("2026-08-30"), "month": len("2026-08")}
 BY_BUDGET = "budget"
 HOP_BANDS = (0, 1, 2, 5, 10, 100)
-
-
-def head_of(period: str) -> str:
-    return f"corrections.{period}"
 
 
 class WeighedLog:
@@ -39,7 +36,7 @@ class WeighedLog:
         self.times = log.time
         paging, head = Paging(None, self.budget), head_of(log.time[0][: BUCKETS["hour"]])
         weights = paging.weigh(zip(log.predicate, log.subject, log.hint, strict=True))
-        heaviest = paging.room(head) - ENDED_ROW - len(page_name(head, MAX_PAGE))
+        heaviest = paging.heaviest(head)
         if heaviest < min(weights):
             raise InputError(f"a budget of {self.budget} leaves a page no room for any event")
         self.oversized = sum(weight > heaviest for weight in weights)

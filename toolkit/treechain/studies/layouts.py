@@ -24,7 +24,7 @@ def compare_layouts(
 ) -> pd.DataFrame:
     """For each layout and budget: what arrives when a client follows every edge from the root.
 
-    The server is unbounded, as the spec's is. A spilled router also loses all that lies below it.
+    The server cuts no answer. A spilled router also loses all that lies below it.
     """
     rows = []
     with (

@@ -1,4 +1,4 @@
-"""The spec's open questions, and the decay of a hand-kept index, each put to an event log.
+"""Choices in an index's design, and the decay of a hand-kept one, each put to an event log.
 
 Pass them all the same `corrections_of(events)`, so that they describe the same rows.
 """
@@ -12,11 +12,12 @@ import pandas as pd
 
 from treechain.errors import InputError
 from treechain.graph import Graph, Paging
+from treechain.graph.corrections import head_of, path_to
 from treechain.graph.instants import DAY
 from treechain.graph.log import event_columns
 from treechain.graph.paging import NEXT, PAGE_SIZE, POINTERS, page_name
 from treechain.graph.settings import Settings
-from treechain.studies.chain_lengths import WeighedLog, head_of
+from treechain.studies.chain_lengths import WeighedLog
 
 _LONGEST_HINT = 1000
 _HOURS = 24
@@ -25,9 +26,10 @@ _HOURS = 24
 def corrections_of(events: pd.DataFrame, limit: int | None = 40_000) -> pd.DataFrame:
     """The log's latest `limit` distinct corrections, in order of time, with long hints cut.
 
-    They are its rows that qualify, retract or supersede; if it has none, all its rows.
+    They are its rows that qualify, retract or supersede; if it has none, all its rows. All start
+    open, since the studies end them in their own ways.
     """
-    log = pd.DataFrame(event_columns(events)._asdict())
+    log = pd.DataFrame(event_columns(events)._asdict()).drop(columns="valid_to")
     if log.empty:
         raise InputError("the event log holds no events")
     marked = log["predicate"].isin(Settings.correction_predicates)
@@ -42,7 +44,7 @@ def corrections_of(events: pd.DataFrame, limit: int | None = 40_000) -> pd.DataF
 
 
 def incident() -> pd.DataFrame:
-    """The spec's incident, replayed with and without minting: the day's answer after each step."""
+    """Three corrections filed with and without minting: the day's answer after each step."""
     rows = []
     for mint in (False, True):
         with Graph(mint=mint) as graph:
@@ -205,9 +207,8 @@ def _hand_written(log: pd.DataFrame) -> list[tuple[str, ...]]:
     for day, *leaf in distinct[["day", "predicate", "subject", "hint"]].to_numpy().tolist():
         by_day.setdefault(day, []).append(tuple(leaf))
     for day, leaves in by_day.items():
-        path = [Settings.namespace, head_of(day[:4]), head_of(day[:7]), head := head_of(day)]
-        steps = zip(path, (day[:4], day[5:7], day[8:]), path[1:], strict=False)
-        edges += [(day, *step, "") for step in steps]
+        edges += [(day, *link) for link in path_to(day)]
+        head = head_of(day)
         pending = iter(leaves)
         for page, count in enumerate(paging.fill(head, paging.weigh(leaves)), 1):
             if page > 1:

@@ -9,13 +9,13 @@ import pandas as pd
 
 from treechain.errors import InputError
 from treechain.graph import Budget, Paging
-from treechain.graph.paging import ENDED_ROW, PAGE_SIZE
+from treechain.graph.corrections import head_of
+from treechain.graph.paging import PAGE_SIZE
 from treechain.graph.readers import STRATEGIES, Strategy
 from treechain.studies.chain_costs import MEASURES, Assumptions, Measure, log_costs
 from treechain.studies.chain_lengths import (
     WeighedLog,
     chain_lengths,
-    head_of,
     page_label,
     shares_from,
     summarize_lengths,
@@ -23,11 +23,11 @@ from treechain.studies.chain_lengths import (
 from treechain.studies.strategy_map import (
     HORIZON,
     NEVER,
-    SPEC_GUESS,
+    RULE_OF_THUMB,
     break_even_hops,
     cheapest,
     relative_costs,
-    spec_guess,
+    thumb_rates,
 )
 
 if TYPE_CHECKING:
@@ -66,19 +66,22 @@ class BreakEven:
         return summarize_lengths(self.lengths).drop(columns="bucket")
 
     @property
-    def spec_sentence(self) -> str:
-        """Under which assumptions the spec's guess is right."""
-        cases = spec_guess(self.assumptions, self.measure).dropna()
+    def thumb_sentence(self) -> str:
+        """Under which assumptions the 5-hop rule of thumb is right."""
+        cases = thumb_rates(self.assumptions, self.measure).dropna()
         rates = [
             f"{above:.2g} to {up_to:.2g} reads per append {reads} the day"
             for _, reads, above, up_to in cases.itertuples(index=False)
         ]
         if not rates:
-            return f"No rate of reads puts the break-even in {self.measure} at {SPEC_GUESS} hops."
+            return (
+                f"No rate of reads puts the break-even in {self.measure} at {RULE_OF_THUMB} hops."
+            )
         keepers = " or the ".join(cases["keeper"].unique())
         return (
-            f"The spec's {SPEC_GUESS} hops is right in {self.measure} only where the {keepers} "
-            f"keeps the pointer, with {', or '.join(rates)}."
+            f"The rule of thumb that a pointer pays from {RULE_OF_THUMB} hops holds in "
+            f"{self.measure} only where the {keepers} "
+            f"keeps it, with {', or '.join(rates)}."
         )
 
     def plot(self) -> "Figure":
@@ -128,9 +131,8 @@ def break_even(
 
 
 def _with_pages(assume: Assumptions, workload: WeighedLog, page_size: int | None) -> Assumptions:
-    head = head_of("2026-08-30")
-    ended_row = ENDED_ROW + len(head) + sum(workload.weights) / len(workload)
-    fit = max(1, int(Paging(None, workload.budget).room(head) // ended_row))
+    weight = sum(workload.weights) / len(workload)
+    fit = max(1, Paging(None, workload.budget).capacity(head_of("2026-08-30"), weight))
     row_bytes = round(workload.mean_row)
     return replace(assume, leaves_per_page=min(page_size or fit, fit), row_bytes=row_bytes)
 

@@ -7,14 +7,14 @@ from itertools import product
 import pandas as pd
 
 from treechain.graph import Budget, Fact, Graph, Leaf, Paging
-from treechain.graph.paging import ENDED_ROW
+from treechain.graph.corrections import head_of
 from treechain.graph.readers import ChainReader
 from treechain.graph.response import envelope_size, response_size, row_size
 from treechain.graph.spill import SpillingClient
 from treechain.graph.tools import Tools
 
-# The two spills that the spec reports: rows and bytes.
-SPEC_SPILLS = {"entity-wide": (109, 62_952), "predicate-wide": (99, 58_862)}
+# Two answers that a real client is reported to have lost: rows and bytes.
+REPORTED_SPILLS = {"entity-wide": (109, 62_952), "predicate-wide": (99, 58_862)}
 _DAY = "2026-08-30"
 
 
@@ -28,13 +28,13 @@ def calibrate(facts: list[Fact], size: int) -> list[Fact]:
     return [fact._replace(hint="x" * (each + (row < extra))) for row, fact in enumerate(facts)]
 
 
-def spec_spills(budget: Budget | int = Budget.limit) -> pd.DataFrame:
-    """Each of the spec's spills, put to a spilling client unbounded, bounded and as a chain.
+def reported_spills(budget: Budget | int = Budget.limit) -> pd.DataFrame:
+    """Each reported spill, put to a spilling client unbounded, bounded and as a chain.
 
-    The rows are a calibration: made up, and padded to the sizes that the spec reports.
+    The rows are a calibration: made up, and padded to the reported sizes.
     """
     rows = []
-    for shape, (count, size) in SPEC_SPILLS.items():
+    for shape, (count, size) in REPORTED_SPILLS.items():
         by_entity = shape == "entity-wide"
         facts = [
             Fact("root", f"leaf-{row}", _drawer(row))
@@ -52,7 +52,7 @@ def spec_spills(budget: Budget | int = Budget.limit) -> pd.DataFrame:
                 arrived = len(client.query(**query, budget=bound and bound.limit))
                 rows.append((shape, way, count, arrived, 1, answer.size(), answer.resolution))
 
-            head = "legacy.root" if by_entity else f"corrections.{_DAY}"
+            head = "legacy.root" if by_entity else head_of(_DAY)
             if by_entity:
                 graph.mint_nodes("legacy", {head: [Leaf(*fact[1:3], fact.hint) for fact in facts]})
             graph.repair()
@@ -78,13 +78,13 @@ def safe_fan_out(row_bytes: Iterable[int], budgets: Iterable[int]) -> pd.DataFra
 
     A page takes fewer: it keeps room for its pointers, and for every leaf to be ended.
     """
-    head = f"corrections.{_DAY}"
-    growth = ENDED_ROW - row_size(Fact("", "", "", derived=True))
+    head = head_of(_DAY)
+    bare = row_size(Fact(head, "", "", derived=True))
     rows = []
     for row, budget in product(row_bytes, budgets):
         fit = max(0, budget - envelope_size(0)) // row + 1
         while fit and envelope_size(fit) + fit * row > budget:
             fit -= 1
-        on_page = max(0, Paging(None, Budget(budget)).room(head)) // (row + growth)
+        on_page = Paging(None, Budget(budget)).capacity(head, row - bare)
         rows.append((row, budget, fit, on_page))
     return pd.DataFrame(rows, columns=["row_bytes", "budget", "safe_fan_out", "leaves_per_page"])

@@ -11,7 +11,7 @@ import pandas as pd
 from treechain.graph.readers import STRATEGIES, Strategy
 from treechain.studies.chain_costs import MEASURES, Assumptions, Measure, day_costs
 
-SPEC_GUESS = 5
+RULE_OF_THUMB = 5  # the hops from which a skip pointer is said to pay
 HORIZON = 10_000
 NEVER = "never"
 _TIE = 1e-12  # sums that differ by less are equal but for rounding
@@ -36,16 +36,16 @@ def cheapest(costs: Mapping[Strategy, Any], wrong: Mapping[Strategy, Any]) -> An
     return np.argmax(priced <= priced.min(axis=0) * (1 + _TIE), axis=0)
 
 
-def spec_guess(assume: Assumptions, measure: Measure = "calls") -> pd.DataFrame:
+def thumb_rates(assume: Assumptions, measure: Measure = "calls") -> pd.DataFrame:
     """For each keeper and time of reading: the reads per append at which the pointer's break-even
-    is the spec's 5 hops. Both ends are missing where no rate makes it so."""
+    is the rule of thumb's. Both ends are missing where no rate makes it so."""
     rows = []
     for keeper, reads in product(("server", "client"), ("during", "after")):
         case = replace(assume, keeper=keeper, reads=reads)  # type: ignore[arg-type]
         upkeep = _excess(replace(case, reads_per_append=0), measure)
         saving = upkeep - _excess(replace(case, reads_per_append=1), measure)
         needed = np.divide(upkeep, saving, out=np.full(len(saving), np.inf), where=saving > 1e-6)
-        above, up_to = needed[SPEC_GUESS:].max(), needed[SPEC_GUESS - 1 :].max()
+        above, up_to = needed[RULE_OF_THUMB:].max(), needed[RULE_OF_THUMB - 1 :].max()
         rows.append((keeper, reads, *((above, up_to) if above < up_to else (np.nan, np.nan))))
     return pd.DataFrame(rows, columns=["keeper", "reads", "reads_per_append_above", "up_to"])
 
