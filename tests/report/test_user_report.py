@@ -20,6 +20,7 @@ from treechain.report.folder import free_name
 
 ROOT = Path(__file__).parents[2]
 NOTES, CORRECTIONS = str(ROOT / "data/notes.csv"), str(ROOT / "data/corrections.csv")
+WESTERN = ["--events", "western.csv", "--events-encoding", "cp1252"]
 CORPUS = "<script>$x_$ é.csv"
 
 
@@ -70,6 +71,7 @@ def test_the_page_is_self_contained_with_the_findings_on_top(report):
     assert {link[:1] for link in re.findall(r'href="(.*?)"', page)} == {"#"}
     assert {link[:15] for link in re.findall(r'src="(.*?)"', page)} == {"data:image/png;"}
     assert "<script" not in page
+    assert not re.search(r"\bspec\b", re.sub(r'src=".*?"', "", page), re.IGNORECASE)
     assert "&lt;script&gt;$x_$ é.csv" in top
     assert str(report.parent) not in page
     assert sys.prefix not in page  # as a library's warning would show
@@ -125,6 +127,8 @@ def refusal(tmp_path, monkeypatch, capsys):
     Path("tiny.txt").write_text("one\ntwo\n")
     Path("old").mkdir()
     Path("old/provenance.json").write_text("mine")
+    Path("asked.csv").write_text("query\nWhich key?\n")
+    Path("western.csv").write_text("time,from,type,to\n03/04/2026,é,b,c\n", encoding="cp1252")
     np.save("short.npy", np.ones((3, 4)))
     return run
 
@@ -148,6 +152,13 @@ def refusal(tmp_path, monkeypatch, capsys):
         ([NOTES, "--vectors", "short.npy"], "3 rows"),
         ([NOTES, "--set", "queries=absent.txt"], "absent.txt"),
         ([NOTES, "--events", CORRECTIONS, "--set", "keeper=nobody"], "keeper"),
+        ([NOTES, "--set", "queries=asked.csv"], "the long work began"),
+        ([NOTES, "--events", "western.csv", "--encoding", "cp1252"], "--events-encoding"),
+        ([NOTES, *WESTERN, "--date-order", "dmy"], "--events-date-order"),
+        ([NOTES, *WESTERN, "--events-date-order", "dmy"], "the long work began"),
+        (["western.csv", *WESTERN, "--events-date-order", "dmy"], "is not UTF-8"),
+        (["--events", "western.csv", "--encoding", "cp1252"], "is ambiguous"),
+        ([NOTES, "--events-sheet", "Log"], "need --events"),
         ([NOTES, "-o", "old"], "overwrites nothing"),
         ([NOTES, "-o", "tiny.txt/report"], "cannot write"),
         ([NOTES, "-o", "new/deep"], "the long work began"),

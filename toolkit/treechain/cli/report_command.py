@@ -47,6 +47,13 @@ def report(
     date_order: options.DateOrderOption = None,
     sheet: options.SheetOption = None,
     encoding: options.EncodingOption = None,
+    events_date_order: Annotated[
+        options.DateOrder | None, typer.Option(help="--date-order for the event log.")
+    ] = None,
+    events_sheet: Annotated[str | None, typer.Option(help="--sheet for the event log.")] = None,
+    events_encoding: Annotated[
+        str | None, typer.Option(help="--encoding for the event log.")
+    ] = None,
 ) -> None:
     """Write an HTML report on a corpus, an event log, or both.
 
@@ -70,9 +77,12 @@ def report(
         "precision": None if precision == options.Precision.exact else precision.value,
     }
     reading = options.reading_options(column, date_order, sheet, encoding)
+    of_log = options.reading_options(None, events_date_order, events_sheet, events_encoding)
+    if of_log and events is None:
+        raise InputError("--events-date-order, --events-sheet and --events-encoding need --events")
     settings |= dict(map(_parameter, other or []))
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that it too cleans up
-    page, findings = write_report(corpus, events, output, reading, settings)
+    page, findings = write_report(corpus, events, output, reading, of_log, settings)
     for finding in findings:
         plain = html.unescape(finding.replace("**", "").replace("`", ""))
         for paragraph in plain.split("\n\n"):

@@ -1,20 +1,20 @@
 """Checks a report's inputs and settings before any long work, and describes the inputs."""
 
+import re
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from treechain.corpus.datasets import SAMPLE_SEED
-from treechain.corpus.readers import read_corpus, read_vectors
 from treechain.corpus.sources import (
     open_corpus,
     open_embedded,
     open_events,
 )
-from treechain.corpus.tables import file_format
+from treechain.errors import InputError
 from treechain.report.provenance import describe_input
 from treechain.studies.plan import make_plan
 from treechain.studies.skip_pointer import break_even
+from treechain.studies.tune import open_queries
 from treechain.tree.topic_tree import TopicTree
 
 
@@ -22,7 +22,11 @@ def check_events(parameters: Mapping[str, Any]) -> dict[str, Any]:
     """`parameters` are the break-even notebook's. Returns the log's provenance."""
     settings = dict(parameters)
     source = settings.pop("events")
-    log = open_events(source, **settings.pop("reading"))
+    try:
+        log = open_events(source, **settings.pop("reading"))
+    except InputError as error:  # in a report, the log has options of its own
+        advice = re.sub(r" --(?=sheet|encoding|date-order)", " --events-", str(error))
+        raise InputError(advice) from error
     break_even(log.head(100), **settings)  # a trial, which refuses impossible settings
     facts = {
         "events": len(log),
@@ -43,7 +47,7 @@ def check_and_embed(parameters: Mapping[str, Any]) -> dict[str, Any]:
     queries = settings.pop("queries")
     make_plan(open_corpus(source, limit, **reading), own_queries=bool(queries), **settings)
     if queries:
-        (read_vectors if file_format(Path(queries)) == ".npy" else read_corpus)(queries)
+        open_queries(queries)
     corpus, embedding = open_embedded(source, limit, **how, **reading)
     TopicTree().insert([0], [[1.0]])
     facts = {"texts": len(corpus), "sample_seed": SAMPLE_SEED}

@@ -31,11 +31,13 @@ def write_report(
     events: Source | None,
     output: Source | None,
     reading: Mapping[str, Any],
+    log_reading: Mapping[str, Any],
     settings: Mapping[str, Any],
 ) -> tuple[Path, list[str]]:
     """Write a report into `output`. Returns the HTML file, and the findings as Markdown.
 
-    `reading` holds keywords for the readers, and `settings` the notebooks' other parameters.
+    `reading` holds keywords for the readers, `log_reading` those for the event log alone, and
+    `settings` the notebooks' other parameters.
     """
     sources = {kind: one for kind, one in (("corpus", corpus), ("events", events)) if one}
     if corpus is None and events is None:
@@ -45,7 +47,8 @@ def write_report(
     studies = {
         name: notebooks.read(notebooks.shipped(name)) for k in sources for name in STUDIES[k]
     }
-    values = _parameters(studies, sources, reading, settings)
+    readings = _readings(sources, reading, log_reading)
+    values = _parameters(studies, sources, readings, settings)
     folder = Path(output) if output else free_name()
     files = [PAGE, PROVENANCE, RECORDS_FILE, *(f"{name}.ipynb" for name in studies)]
     with claimed(folder, files, ["tables", "figures"]):
@@ -69,14 +72,14 @@ def write_report(
 def _parameters(
     studies: Mapping[str, notebooks.Notebook],
     sources: Mapping[str, Source],
-    reading: Mapping[str, Any],
+    readings: Mapping[str, Any],
     settings: Mapping[str, Any],
 ) -> dict[str, dict[str, Any]]:
     """Each notebook's parameters: its own defaults, under what the user gave."""
     given = {name: value for name, value in settings.items() if value is not None}
     values = {}
     for kind, source in sources.items():
-        own: dict[str, Any] = {kind: source, "reading": _reading_for(kind, reading, sources)}
+        own: dict[str, Any] = {kind: source, "reading": readings[kind]}
         if not is_built_in(source):
             own["limit"] = None  # the default sample is for the built-in corpora
         for name in STUDIES[kind]:
@@ -94,18 +97,18 @@ def _parameters(
     return values
 
 
-def _reading_for(
-    kind: str, reading: Mapping[str, Any], sources: Mapping[str, Source]
-) -> dict[str, Any]:
-    """Two files each take the columns of their own roles. A named `time` is the event log's."""
-    if len(sources) == 1 or "columns" not in reading:
-        return dict(reading)
-    own = {
-        role: name
-        for role, name in reading["columns"].items()
-        if (role in EVENT_COLUMNS and (role, name) != ("time", "")) == (kind == "events")
-    }
-    return {**reading, "columns": own}
+def _readings(
+    sources: Mapping[str, Source], reading: Mapping[str, Any], log_reading: Mapping[str, Any]
+) -> dict[str, dict[str, Any]]:
+    """Each file's keywords. With two files, `reading` is the corpus's, but for the columns of the
+    log's roles. A named `time` is the log's."""
+    if len(sources) == 1:
+        return {kind: {**reading, **log_reading} for kind in sources}
+    readings = {"corpus": {**reading, "columns": {}}, "events": {**log_reading, "columns": {}}}
+    for role, name in reading.get("columns", {}).items():
+        of_log = role in EVENT_COLUMNS and (role, name) != ("time", "")
+        readings["events" if of_log else "corpus"]["columns"][role] = name
+    return readings
 
 
 def _from(folder: Path) -> Callable[[Source], str]:
