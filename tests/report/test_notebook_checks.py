@@ -19,6 +19,8 @@ import pandas as pd
 from treechain import notebook as nb
 from treechain.plots.style import literal, new_figure
 nb.setup()
+from treechain.progress import quiet
+assert quiet()
 nb.show(pd.DataFrame({"text": ["<b>a|b</b>"], "count": [1000 + 234]}), "counts")
 nb.show(new_figure("$x_$ 漢")[0], "empty")
 """
@@ -49,6 +51,15 @@ def test_a_changed_number_fails_and_so_do_stripped_outputs(executed, tmp_path):
     outcomes = re.findall(r"^(PASSED|FAILED) (\w+)\.ipynb", summary, re.MULTILINE)
     expected = [("PASSED", "intact"), ("FAILED", "changed"), ("FAILED", "stripped")]
     assert sorted(outcomes) == sorted(2 * expected)
+
+
+def test_progress_shows_in_a_users_own_kernel_but_not_in_ours(monkeypatch, tmp_path):
+    for name in ("PYTEST_CURRENT_TEST", "TREECHAIN_QUIET"):
+        monkeypatch.delenv(name, raising=False)
+    notebook = new_notebook(cells=[new_markdown_cell("# Why?"), new_code_cell(STUDY)])
+    notebooks.execute(notebook, tmp_path)
+    own = subprocess.run([sys.executable, "-c", STUDY], capture_output=True, text=True)
+    assert own.stderr.endswith("AssertionError\n")
 
 
 def test_a_rendered_report_follows_its_notebook(executed, tmp_path):

@@ -33,8 +33,9 @@ RECORDS_FILE = "records.jsonl"
 
 
 def setup() -> None:
-    """Keep stderr empty and make tables look the same on every machine."""
-    os.environ[QUIET_VARIABLE] = "1"
+    """Make tables look the same on every machine, and keep stderr empty under nbval."""
+    if "PYTEST_CURRENT_TEST" in os.environ:  # nbval's kernel inherits this from pytest
+        os.environ[QUIET_VARIABLE] = "1"
     display_options = {
         "max_rows": 100,
         "max_columns": 50,

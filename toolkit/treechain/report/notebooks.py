@@ -18,7 +18,7 @@ from nbclient.exceptions import CellExecutionError, DeadKernelError
 
 from treechain.errors import InputError, TreechainError
 from treechain.notebook import EXPORT_VARIABLE
-from treechain.progress import progress, quiet
+from treechain.progress import QUIET_VARIABLE, progress, quiet
 
 Notebook = Any  # nbformat's nodes are untyped dictionaries
 Cell = Any
@@ -92,7 +92,8 @@ def execute(notebook: Notebook, folder: Path, *, export: bool = False) -> None:
     # With no folder to search, Jupyter starts this very Python, whichever kernels are installed.
     own_python = KernelSpecManager(kernel_dirs=[])
     kernel = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=own_python)
-    environment = os.environ | {EXPORT_VARIABLE: str(folder.resolve()) if export else ""}
+    exports = str(folder.resolve()) if export else ""
+    environment = os.environ | {EXPORT_VARIABLE: exports, QUIET_VARIABLE: "1"}
     client = NotebookClient(
         notebook,
         km=kernel,
