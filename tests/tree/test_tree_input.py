@@ -38,6 +38,9 @@ REFUSALS = {
     "has no vector yet": lambda t: t.transfer("bare", t.members().topic[0]),
     "no topic 't_000000000000'": lambda t: t.transfer(5, "t_000000000000"),
     "is a router": lambda t: t.transfer(5, "__root__"),
+    "one key, as a string": lambda t: t.transfer(5, t.route(GOOD)),
+    "through embed first": lambda t: t.search(["green tea"]),
+    "take one row": lambda t: t.texts(t.search(GOOD)[0]),
     "k must be": lambda t: t.search(GOOD, k=0),
     "effort must be": lambda t: t.search(GOOD, effort=-1),
 }

@@ -35,7 +35,8 @@ def as_matrix(vectors: ArrayLike, dim: int | None) -> Array:
         row = next((i for i, shape in enumerate(shapes) if shape != shapes[0]), 0)
         raise InputError(f"vector row {row} has shape {shapes[row]}, not {shapes[0]}") from None
     if matrix.dtype.kind not in "fiub":
-        raise InputError(f"vectors must be an array of real numbers, not of {matrix.dtype}")
+        found = "texts: pass them through embed first" if matrix.dtype.kind == "U" else matrix.dtype
+        raise InputError(f"vectors must be a dense array of real numbers, not of {found}")
     if matrix.ndim == 1:
         matrix = matrix.reshape(1, -1) if len(matrix) else matrix.reshape(0, dim or 1)
     if matrix.ndim != 2 or not 1 <= matrix.shape[1] <= MAX_DIM:

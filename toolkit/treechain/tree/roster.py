@@ -17,6 +17,8 @@ Ids = Iterable[Id] | Id
 
 
 def _as_list(values: Any, what: str) -> list[Any]:
+    if isinstance(values, np.ndarray) and values.ndim > 1:
+        raise InputError(f"{what} must be flat, not of shape {values.shape}: take one row of them")
     if hasattr(values, "tolist"):
         values = values.tolist()
     if isinstance(values, str | int):
@@ -32,7 +34,7 @@ def _as_list(values: Any, what: str) -> list[Any]:
 def as_ids(ids: Ids) -> list[Id]:
     """Ids as plain strings and integers."""
     listed = _as_list(ids, "ids")
-    whole_numbers = isinstance(ids, np.ndarray) and ids.dtype.kind in "iu" and ids.ndim == 1
+    whole_numbers = isinstance(ids, np.ndarray) and ids.dtype.kind in "iu"
     if whole_numbers or set(map(type, listed)) <= {str, int}:
         return listed
     for row, id_ in enumerate(listed):

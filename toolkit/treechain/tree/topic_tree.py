@@ -366,8 +366,10 @@ class TopicTree:
 
     def _leaf_row(self, name: str) -> int:
         topics = self._store.tree.topics
+        if not isinstance(name, str):
+            raise InputError(f"topic_key must be one key, as a string, not a {type(name).__name__}")
         key = {text: key for key, text in RESERVED_KEYS.items()}.get(name)
-        if isinstance(name, str) and re.fullmatch("t_[0-9a-f]{12}", name):
+        if re.fullmatch("t_[0-9a-f]{12}", name):
             key = int(name[2:], 16)
         if key is None or not len(rows := np.flatnonzero(topics["live"] & (topics["key"] == key))):
             raise InputError(f"there is no topic {name!r}")
