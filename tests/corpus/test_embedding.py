@@ -108,7 +108,7 @@ def test_a_model_folder_is_known_by_its_content(tmp_path, encoded):
         (("one text",), "list or a column"),
         ((["a", 3],), "row 1"),
         ((["a"], DEFAULT_MODEL, "half"), "precision"),
-        ((["a"], "./no/such/folder"), "cannot load the model"),
+        ((["a"], "./no/such/folder"), "cannot load the model .*check the name"),
     ],
 )
 def test_mistakes_are_refused(arguments, message):
@@ -117,7 +117,7 @@ def test_mistakes_are_refused(arguments, message):
 
 
 def test_a_folder_without_a_model_is_refused(tmp_path):
-    with pytest.raises(InputError, match="cannot load the model"):
+    with pytest.raises(InputError, match=r"cannot load the model .*check the name"):
         tc.embed(["a"], tmp_path, cache=False)
 
 

@@ -356,3 +356,15 @@ def test_advice_on_queries_names_no_option_of_the_corpus(saved, content):
     with pytest.raises(InputError, match=r"one column headed query$") as refusal:
         read_queries(saved(content))
     assert " --" not in str(refusal.value)
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+@pytest.mark.parametrize("orient", ["columns", "index", "split", "table", "values"])
+def test_pandas_other_json_layouts_are_refused_with_the_one_to_use(saved, orient, indent):
+    path = saved(pd.DataFrame(EXPECTED).to_json(orient=orient, indent=indent), "a.json")
+    with pytest.raises(InputError, match='orient="records"'):
+        tc.read_corpus(path)
+
+
+def test_a_lone_json_record_may_have_nested_fields(saved):
+    assert tc.read_corpus(saved('{"text": "a", "meta": {"b": 1}}', "a.json")).text.tolist() == ["a"]

@@ -78,7 +78,8 @@ def _downloaded(name: str) -> Model | None:
                 path = try_to_load_from_cache(repository, file, cache_dir=home)
             except HFValidationError as error:
                 raise InputError(
-                    f"cannot load the model {name!r}: it is neither a folder nor a Hub name"
+                    f"cannot load the model {name!r}: check the name, which is neither a folder "
+                    "nor a Hub name"
                 ) from error
             if isinstance(path, str):
                 return Model(repository, Path(path).parent.name)  # snapshots/<commit>/<file>
@@ -98,7 +99,7 @@ def _load(source: str, **options: Any) -> Any:
         return SentenceTransformer(source, **options)
     except Exception as error:  # the loaders of several libraries share no narrower base
         reason = str(error).strip().partition("\n")[0]
-        raise InputError(f"cannot load the model {source!r}: {reason}") from error
+        raise InputError(f"cannot load the model {source!r}: check the name ({reason})") from error
     finally:
         logging.disable(silenced)
         if had_bars:

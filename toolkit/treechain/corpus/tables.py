@@ -30,6 +30,7 @@ from treechain.errors import InputError
 
 _SEPARATORS = ",\t;|"
 _NO_SEPARATOR = "\x1f"
+_AS_RECORDS = 'write one object on each line, or save it from pandas with orient="records"'
 _QUOTED_ROW = re.compile(r'^"(?:[^"]++|"")*+"$', re.MULTILINE)
 
 
@@ -121,16 +122,19 @@ def _read_json(text: str, roles: Roles) -> Cells:
         except (json.JSONDecodeError, RecursionError) as error:
             raise InputError(
                 f"row {number + getattr(error, 'lineno', 1) - 1} is not a whole JSON object "
-                f"({getattr(error, 'msg', 'nested too deeply')}): write one object on each line"
+                f"({getattr(error, 'msg', 'nested too deeply')}): {_AS_RECORDS}"
             ) from error
     if is_array:
         records = dict(enumerate(records[1], 1))
     for number, record in records.items():
         if not isinstance(record, dict):
-            raise InputError(f"row {number} is not a JSON object: write one object on each line")
+            raise InputError(f"row {number} is not a JSON object: {_AS_RECORDS}")
     records = {number: record for number, record in records.items() if not _is_empty_row(record)}
     if not records:
         raise InputError("the file is empty")
+    first = next(iter(records.values())).values()
+    if len(records) == 1 and not is_array and all(isinstance(v, dict | list) for v in first):
+        raise InputError(f"it holds a whole table in one JSON object: {_AS_RECORDS}")
     keys = list(dict.fromkeys(chain.from_iterable(records.values())))
     cells = {
         role: [record.get(keys[at]) for record in records.values()]
