@@ -170,6 +170,9 @@ def test_the_specs_spills_are_lost_unbounded_flagged_bounded_and_whole_when_chai
         (lambda g: g.invalidate("a", "p", "nothing"), "no edge"),
         (lambda g: g.invalidate("a", "p", "b", at="2020-01-01"), "before it began"),
         (lambda g: g.corrections(after="2026-01-01"), "cursor"),
+        (lambda g: g.corrections(after=float("nan")), r'attrs\["cursor"\]'),
+        (lambda g: g.add(True, "p", "b"), "subject"),
+        (lambda g: g.add(1.0, "p", "b"), "subject"),
         (lambda g: g.add_many("events.csv"), "read_events"),
         (lambda g: g.add_many(pd.DataFrame({"time": ["2026-01-01"]})), "no column 'subject'"),
         (lambda g: g.add_many([("2026-01-01", "a", "p", "c"), ("x", "a", "p", "d")]), "row 1"),
@@ -190,6 +193,14 @@ def test_a_mistake_names_its_cause_and_changes_nothing(mistake, cause):
     with pytest.raises(InputError, match=cause):
         mistake(graph)
     assert graph.query("a", status="all") == before
+
+
+def test_an_integer_name_is_its_digits_in_every_call():
+    graph = Graph()
+    graph.add_many([("2026-01-01", 1, "p", 2), ("2026-01-01", 1, "p", "x")])
+    graph.add(1, "p", 0)
+    assert objects(graph.query(1)) == objects(graph.query("1")) == ["2", "x", "0"]
+    assert graph.invalidate(1, "p", 2) == 1
 
 
 def test_add_many_takes_an_end_as_add_does():

@@ -11,7 +11,7 @@ from treechain.graph.named import open_leaves
 from treechain.graph.paging import ENDED_ROW, LAST, MAX_PAGE, NEXT, split_page
 from treechain.graph.query import TRUNCATION_ROOM
 from treechain.graph.response import envelope_size, text_size
-from treechain.graph.settings import check_text
+from treechain.graph.settings import check_name, check_text
 
 # subject, predicate, object, hint, valid_from, valid_to
 Edge = tuple[str, str, str, str, str, str | None]
@@ -21,9 +21,9 @@ _LONGEST_ESCAPE = len(r"\u0000")
 
 def check_triple(subject: Any, predicate: Any, target: Any) -> tuple[str, str, str]:
     return (
-        check_text("subject", subject),
-        check_text("predicate", predicate),
-        check_text("object", target),
+        check_name("subject", subject),
+        check_name("predicate", predicate),
+        check_name("object", target),
     )
 
 

@@ -18,7 +18,7 @@ from treechain.graph.log import event_columns
 from treechain.graph.paging import Leaf
 from treechain.graph.query import Direction, Query, Status, run_query
 from treechain.graph.response import Answer, Budget
-from treechain.graph.settings import check_text
+from treechain.graph.settings import Name, check_name
 from treechain.graph.store import Store, batches
 
 if TYPE_CHECKING:
@@ -74,9 +74,9 @@ class Graph:
 
     def add(
         self,
-        subject: str,
-        predicate: str,
-        object: str,
+        subject: Name,
+        predicate: Name,
+        object: Name,
         valid_from: When | None = None,
         valid_to: When | None = None,
         hint: str = "",
@@ -89,7 +89,11 @@ class Graph:
             return self._edges.add([edge], now)
 
     def add_many(self, events: "pd.DataFrame | Iterable[Any]") -> int:
-        """Add all or none of (time, subject, predicate, object[, hint, valid_to]); count writes."""
+        """Add all or none of (time, subject, predicate, object[, hint, valid_to]); count writes.
+
+        Only rows with one of the graph's `correction_predicates` enter the corrections index. If
+        the log has its own, such as `corrects`, give them when the file is created: they are fixed.
+        """
         log = event_columns(events)
         edges = list(
             zip(
@@ -106,7 +110,9 @@ class Graph:
             now, parts = self._now(), batches(edges, "Adding", "edge")
             return sum(self._edges.add(part, now).writes for part in parts)
 
-    def invalidate(self, subject: str, predicate: str, object: str, at: When | None = None) -> int:
+    def invalidate(
+        self, subject: Name, predicate: Name, object: Name, at: When | None = None
+    ) -> int:
         """End an edge, now or `at` (a bare date: that day's end). Returns the rows ended."""
         triple = check_triple(subject, predicate, object)
         end = None if at is None else instant(at, "at", end=True)
@@ -115,8 +121,8 @@ class Graph:
 
     def query(
         self,
-        entity: str | None = None,
-        predicate: str | None = None,
+        entity: Name | None = None,
+        predicate: Name | None = None,
         as_of: When | None = None,
         direction: Direction = "outgoing",
         status: Status = "current",
@@ -130,8 +136,8 @@ class Graph:
         An answer cut by `limit` or `budget` is `truncated`; pass its `cursor` to go on.
         """
         query = Query(
-            None if entity is None else check_text("entity", entity),
-            None if predicate is None else check_text("predicate", predicate),
+            None if entity is None else check_name("entity", entity),
+            None if predicate is None else check_name("predicate", predicate),
             None if as_of is None else instant(as_of, "as_of"),
             direction,
             status,
@@ -173,7 +179,9 @@ class Graph:
         not, whatever day it was filed for.
         """
         if after is not None and not (isinstance(after, Integral) and 0 <= int(after) < 2**63):
-            raise InputError(f"after must be the cursor of an earlier result, not {after!r}")
+            raise InputError(
+                f'after must be 0 or the attrs["cursor"] of an earlier result, not {after!r}'
+            )
         first = None if since is None else instant(since, "since")[DAY]
         last = None if until is None else instant(until, "until")[DAY]
         with self._store.transaction():

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from treechain.errors import InputError
 from treechain.graph.instants import instant
-from treechain.graph.settings import check_text
+from treechain.graph.settings import check_name
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -74,10 +74,11 @@ def _texts(column: "pd.Series[Any]", name: str) -> list[str]:
         sound = blank or all(map(str.strip, texts))
     except (TypeError, UnicodeEncodeError):
         sound = False
-    if not sound:
-        for row, text in enumerate(texts):
-            check_text(f"the {name} in row {row}", text, blank=blank)
-    return texts
+    if sound:
+        return texts
+    return [
+        check_name(f"the {name} in row {at}", text, blank=blank) for at, text in enumerate(texts)
+    ]
 
 
 def _instants(column: "pd.Series[Any]", name: str) -> list[Any]:

@@ -3,11 +3,14 @@
 import json
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from numbers import Integral
 from typing import Any, Literal
 
 from treechain.errors import InputError
 from treechain.graph.paging import ENDED_ROW, PAGE_SIZE, POINTERS, Paging
 from treechain.graph.response import Budget
+
+Name = str | int
 
 WING_PREFIX = "wing_"
 # Changing one of these would leave what is already filed under another rule.
@@ -64,6 +67,12 @@ def check_text(name: str, value: Any, *, blank: bool = False) -> str:
     except UnicodeEncodeError:
         raise InputError(f"{name} is not valid Unicode: {value[:60]!r}") from None
     return value
+
+
+def check_name(name: str, value: Any, *, blank: bool = False) -> str:
+    """As `check_text`, but an integer stands for its digits."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    return check_text(name, str(value) if whole else value, blank=blank)
 
 
 def check_leaf_name(name: str, value: Any) -> str:
