@@ -80,7 +80,9 @@ def test_best_follows_the_log_and_the_assumptions(log):
     assert (row["share_of_days"], row["share_of_events"]) == pytest.approx((1 / 3, 400 / 445))
     assert result.best == "last" and "2 hops" in result.sentence
     assert tc.break_even(log, keeper="client", reads_per_append=0.01).best == "gallop"
-    assert tc.break_even(log, measure="bytes").best == "walk"
+    lean = tc.break_even(log, measure="bytes")
+    assert (lean.best, lean.strategy) == ("walk", "walk_next")
+    assert "`walk_next`" in lean.sentence and "than the plain walk" in lean.sentence
     assert render(result.plot(), "png").startswith(b"\x89PNG")
 
 

@@ -77,6 +77,11 @@ def test_audit_reads_each_team_of_an_agentsmemory_database(run, tmp_path):
 def test_break_even_prints_its_assumptions_and_its_answer(run, log):
     status, out, _ = run("break-even", log, "--keeper", "client", "--reads-per-append", 0.01)
     assert status == 0 and "keeper=client" in out and "Best: gallop" in out
+    assert (
+        run("break-even", log, "--measure", "bytes")[1]
+        .split("\n\n")[-1]
+        .startswith("Best: walk_next,")
+    )
     rows = json.loads(run("break-even", log, "--format", "json")[1])
     (row,) = [r for r in rows if list(r.values())[:3] == ["35", "calls", "last"]]
     assert (row["break_even_hops"], row["best"], row["keeper"]) == (2, "last", "server")

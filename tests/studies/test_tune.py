@@ -58,8 +58,9 @@ def test_the_recommendation_says_what_the_runs_show():
     assert text.startswith(f"Use max_leaf_items={tuning.best} ")
     assert f"choose {', '.join(map(str, own))}." in text
     assert f"in {worst:,} bytes" in text
-    assert "a smaller budget of" in text
+    assert "; max_leaf_items=" in text and "budget" not in text
     assert "edge" not in text
+    assert "holds 1,350 texts, and the queries are 150 other texts, held out" in text
     assert render(tuning.plot(), "png").startswith(b"\x89PNG")
 
 
@@ -78,6 +79,13 @@ def test_edges_are_said_plainly(grid, budget, best, words):
     assert tuning.best == best
     assert words in tuning.recommendation
     assert render(tuning.plot(), "png")
+
+
+def test_only_rules_that_can_defer_a_split_warn_of_other_orders():
+    tuning = tune([32], orders=1, config=["reference", "tuned"], split_cut=["natural", "balanced"])
+    for rules, cut in tuning.table[["rules", "split_cut"]].to_numpy():
+        text = tuning.where(rules=rules, split_cut=cut).recommendation
+        assert ("another order can overgrow a leaf" in text) == (cut == "natural")
 
 
 def test_the_default_grid_brackets_the_answer_at_any_budget():
@@ -208,6 +216,7 @@ def no_embedding(monkeypatch):
     ("settings", "message"),
     [
         ({"corpus": CORPUS[:10]}, "too small to split"),
+        ({"corpus": CORPUS[:1]}, "it has 1 text,"),
         ({"corpus": CORPUS[:0], "max_leaf_items": 8}, "too small to split"),
         ({"corpus": CORPUS[:60], "max_leaf_items": [64, 128]}, "too small to split"),
         ({"corpus": CORPUS[["id"]]}, "column named text"),
@@ -253,6 +262,16 @@ def command(tmp_path, monkeypatch, capsys, no_embedding):
     np.save("notes.npy", VECTORS)
     np.save("queries.npy", QUERIES)
     return run
+
+
+def test_the_commands_table_fits_a_terminal_and_has_whole_bytes(command):
+    lines = command("--vectors", "notes.npy", "--max-leaf-items", "16,64")[1].splitlines()
+    [chosen] = [line for line in lines[1:3] if "True" in line]
+    row = dict(zip(lines[0].split(), chosen.split(), strict=True))
+    assert max(map(len, lines)) <= 120
+    assert row["recommended"] == "True"
+    assert lines[4].startswith(f"Use max_leaf_items={row['max_leaf_items']} ")
+    assert (row["leaf_bytes"] + row["server_bytes"]).replace(",", "").isdigit()
 
 
 def test_the_command_prints_the_same_table_in_each_format(command):

@@ -14,6 +14,7 @@ from treechain.corpus.sources import open_corpus, open_embedded, open_events, so
 from treechain.escape import markdown_text, spreadsheet_csv
 from treechain.plots.style import render
 from treechain.progress import QUIET_VARIABLE
+from treechain.readable import whole_sizes
 
 __all__ = [
     "Finding",
@@ -74,10 +75,14 @@ def show(item: pd.DataFrame | Figure, name: str) -> None:
     table = item.reset_index(drop=not any(item.index.names))
     _export(f"tables/{name}.csv", lambda: spreadsheet_csv(table).encode("utf-8-sig"))
     table = table.rename_axis(columns=None)
-    limits = {"max_rows": pd.get_option("display.max_rows"), "show_dimensions": "truncate"}
+    style = {
+        "max_rows": pd.get_option("display.max_rows"),
+        "show_dimensions": "truncate",
+        "formatters": whole_sizes(table),
+    }
     views = {
-        "text/plain": table.to_string(index=False, **limits),
-        "text/html": table.to_html(index=False, border=0, classes="tex2jax_ignore", **limits),
+        "text/plain": table.to_string(index=False, **style),
+        "text/html": table.to_html(index=False, border=0, classes="tex2jax_ignore", **style),
     }
     display(views, raw=True)
 

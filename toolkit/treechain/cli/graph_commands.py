@@ -106,7 +106,8 @@ def break_even(
     print_table(result.summary, format)
     print("\nBreak-even against the walk, the share of the log past it, and the log's whole cost:")
     print_table(result.table.astype({"cost": "int64"}), format)
-    print(f"\n{fill(result.thumb_sentence, 100)}\n\nBest: {result.best}")
+    print(f"\n{fill(result.thumb_sentence, 100)}\n")
+    print(f"Best: {result.strategy}, which spends the fewest {result.measure} on this log.")
     print(fill(result.sentence, 100))
 
 

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from treechain.escape import spreadsheet_csv
+from treechain.readable import whole_sizes
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -30,4 +31,5 @@ def print_table(frame: "pd.DataFrame", format: Format) -> None:
     elif frame.empty:
         print(*frame.columns, sep="  ")
     else:
-        print(frame.round(dict.fromkeys(frame.select_dtypes("float"), 3)).to_string(index=False))
+        rounded = frame.round(dict.fromkeys(frame.select_dtypes("float"), 3))
+        print(rounded.to_string(index=False, formatters=whole_sizes(frame)))

@@ -11,6 +11,7 @@ from treechain.corpus.datasets import CORPORA, EVENT_LOGS, load_corpus, load_eve
 from treechain.corpus.embedding import DEFAULT_MODEL, Embedding, embed_with_details
 from treechain.corpus.readers import read_corpus, read_events, read_vectors
 from treechain.errors import InputError
+from treechain.readable import plural
 
 Source = str | Path
 
@@ -56,7 +57,8 @@ def open_embedded(
     corpus = open_corpus(source, limit if is_built_in(source) else None, **reading)
     if len(own) != len(corpus):
         raise InputError(
-            f"{vectors} has {len(own):,} rows, but {source} has {len(corpus):,} texts: "
+            f"{vectors} has {plural(len(own), 'row')}, but {source} has "
+            f"{plural(len(corpus), 'text')}: "
             "give one vector for each text, in the same order"
         )
     rows = np.sort(sample_rows(len(corpus), limit))

@@ -5,6 +5,7 @@ from typing import Any
 
 import pandas as pd
 
+from treechain.readable import plural
 from treechain.studies.plan import Plan
 
 
@@ -23,7 +24,7 @@ def percent(share: float) -> str:
 
 
 def sentences(plan: Plan, table: pd.DataFrame, runs: pd.DataFrame) -> list[str]:
-    """The advice for one set of rules, whose `table` has a row for each budget, in rising order."""
+    """The advice for one set of rules, whose `table` has a row for each leaf size, rising."""
     budget, tolerance = plan.paging.budget, f"{100 * plan.spill_tolerance:g}%"
     rules = spell({k: v for k, v in plan.variants[0].names.items() if k != "max_leaf_items"})
     rows: list[dict[Any, Any]] = table.to_dict("records")
@@ -42,12 +43,13 @@ def sentences(plan: Plan, table: pd.DataFrame, runs: pd.DataFrame) -> list[str]:
             *_caveats(plan, row),
         ]
     return [
-        f"Use max_leaf_items={size} ({rules}): it is the largest budget tried at which at most "
-        f"{tolerance} of members spill.",
+        f"Use max_leaf_items={size} ({rules}): it is the largest leaf size tried at which "
+        f"at most {tolerance} of members spill.",
         f"There, {spilling}" + _beyond(rows[at + 1 :]),
         *_edges(plan, rows, at),
         *_luck(rows[:at]),
         _each_order(runs, plan.spill_tolerance),
+        *_deferral(plan),
         worst,
         _frontier(plan, rows[:at], row),
         *_caveats(plan, row),
@@ -67,7 +69,7 @@ def _edges(plan: Plan, rows: list[dict[str, Any]], at: int) -> list[str]:
             "and a full leaf may still spill."
         ]
     if at == len(rows) - 1:
-        return ["That is the upper edge of the grid, so a larger budget may fit too."]
+        return ["That is the upper edge of the grid, so a larger leaf size may fit too."]
     if at == 0:
         return ["That is the lower edge of the grid: nothing smaller was tried."]
     return []
@@ -75,8 +77,8 @@ def _edges(plan: Plan, rows: list[dict[str, Any]], at: int) -> list[str]:
 
 def _luck(smaller: list[dict[str, Any]]) -> list[str]:
     return [
-        f"The smaller {row['max_leaf_items']} does not fit ({percent(row['spill_share'])}), so "
-        "chance plays a part: try more orders."
+        f"The smaller leaf size {row['max_leaf_items']} does not fit "
+        f"({percent(row['spill_share'])}), so chance plays a part: try more orders."
         for row in smaller
         if not row["fits"]
     ][:1]
@@ -90,17 +92,27 @@ def _each_order(runs: pd.DataFrame, tolerance: float) -> str:
     return f"On their own, the {len(choices)} insertion orders choose {', '.join(choices)}."
 
 
+def _deferral(plan: Plan) -> list[str]:
+    if plan.variants[0].config.split_cut == "balanced":
+        return []
+    return [
+        "These rules can defer a split, so another order can overgrow a leaf and spill: "
+        'split_cut="balanced" or the tuned rules cap every leaf, and more orders firm the '
+        "estimate up."
+    ]
+
+
 def _worst_leaf(runs: pd.DataFrame, unit: str) -> str:
     run = runs.iloc[int(runs[f"largest_leaf_{unit}"].argmax())]
     label = f" ({run['worst_leaf_label']})" if run["worst_leaf_label"] else ""
     return (
-        f"The worst leaf{label} holds {run['worst_leaf_members']:,} members "
+        f"The worst leaf{label} holds {plural(run['worst_leaf_members'], 'member')} "
         f"in {run[f'largest_leaf_{unit}']:,} {unit}."
     )
 
 
 def _frontier(plan: Plan, smaller: list[dict[str, Any]], best: dict[str, Any]) -> str:
-    """Offers the budget on the frontier that is nearest to half the best."""
+    """Offers the leaf size on the frontier that is nearest to half the best."""
     unit = plan.paging.budget.unit
 
     def cost(row: dict[str, Any]) -> tuple[float, float]:
@@ -118,11 +130,11 @@ def _frontier(plan: Plan, smaller: list[dict[str, Any]], best: dict[str, Any]) -
         and not any(cost(o)[0] < cost(row)[0] and cost(o)[1] <= cost(row)[1] for o in smaller)
     ]
     if not offers:
-        return f"{opening}, and no smaller budget tried would send less."
+        return f"{opening}, and no smaller leaf size tried would send less."
     offer = min(offers, key=lambda row: abs(2 * row["max_leaf_items"] - best["max_leaf_items"]))
     less, more = cost(offer)
     return (
-        f"{opening}; a smaller budget of {offer['max_leaf_items']} would send {less:,.0f} "
+        f"{opening}; max_leaf_items={offer['max_leaf_items']} would send {less:,.0f} "
         f"({1 - less / size:.0%} less) in {_calls(more)}."
     )
 
@@ -132,7 +144,9 @@ def _calls(mean: float) -> str:
 
 
 def _caveats(plan: Plan, row: dict[str, Any]) -> list[str]:
-    notes = []
+    held = len(plan.held_out)
+    queries = f"{plural(held, 'other text')}, held out" if held else "your own"
+    notes = [f"Each tree holds {plural(len(plan.members), 'text')}, and the queries are {queries}."]
     if row["spilling_routers"]:
         notes.append("Some routers' responses spill too: lower max_children, or chain them.")
     if pd.isna(row["extra_calls_chained"]):

@@ -13,6 +13,7 @@ from treechain.corpus.cells import as_text
 from treechain.errors import InputError
 from treechain.graph.paging import PAGE_SIZE, Paging
 from treechain.graph.response import Budget
+from treechain.readable import plural
 from treechain.studies.publish import MEMBER, NAMESPACE
 from treechain.studies.variants import RulesChoice, Variant, check_name, expand, listed
 from treechain.tree.config import MAX_LEAF_ITEMS
@@ -84,15 +85,15 @@ def make_plan(
 
     if max_leaf_items is None and len(filled) < FEWEST_TEXTS:
         raise InputError(
-            f"the corpus is too small to split: it has {len(filled)} texts, and tuning needs "
-            f"{FEWEST_TEXTS}, unless you name smaller values of max_leaf_items"
+            f"the corpus is too small to split: it has {plural(len(filled), 'text')}, and tuning "
+            f"needs {FEWEST_TEXTS}, unless you name smaller values of max_leaf_items"
         )
     grid = _grid(max_leaf_items, weights[members], paging)
     variants = expand(config, grid, settings)
     if len(members) <= grid[0]:
         raise InputError(
-            f"the corpus is too small to split: {len(members):,} texts would go into the tree, "
-            f"and the smallest max_leaf_items is {grid[0]:,}"
+            f"the corpus is too small to split: {plural(len(members), 'text')} would go into the "
+            f"tree, and the smallest max_leaf_items is {grid[0]:,}"
         )
     if len(variants) * orders > MAX_TREES:
         raise InputError(

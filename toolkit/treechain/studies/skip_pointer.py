@@ -35,7 +35,7 @@ if TYPE_CHECKING:
 
 _PHRASES = {
     "walk": "Walk the chain",
-    "walk_next": "Walk the chain, asking only for `next`",
+    "walk_next": "Walk the chain, asking only for `next` (`walk_next`)",
     "gallop": "Gallop",
     "last": "Keep a skip pointer, and verify it",
 }
@@ -45,16 +45,21 @@ _PHRASES = {
 class BreakEven:
     """`table` has a row for each page size, strategy and measure; `lengths` one for each day.
 
-    `fills` holds the leaves on each page of each day, at the chosen page size.
+    `fills` holds the leaves on each page of each day, at the chosen page size. `strategy` is the
+    table's winner, and `best` its family: walk (also for `walk_next`), gallop or last.
     """
 
     table: pd.DataFrame
-    best: str
+    strategy: Strategy
     sentence: str
     assumptions: Assumptions
     measure: Measure
     lengths: pd.DataFrame
     fills: list[list[int]]
+
+    @property
+    def best(self) -> str:
+        return self.strategy.partition("_")[0]
 
     def under(self, assume: Assumptions) -> pd.DataFrame:
         """The table's rows for the chosen page size, under other assumptions."""
@@ -125,9 +130,8 @@ def break_even(
     rows = tables[page_label(chosen)]
     rows = rows[rows["measure"] == measure].set_index("strategy")
     winner = STRATEGIES[cheapest(dict(rows["cost"]), dict(rows["wrong_answers"]))]
-    best = winner.partition("_")[0]
     sentence = _sentence(winner, rows, measure)
-    return BreakEven(table, best, sentence, cases[chosen], measure, lengths, fills[chosen])
+    return BreakEven(table, winner, sentence, cases[chosen], measure, lengths, fills[chosen])
 
 
 def _with_pages(assume: Assumptions, workload: WeighedLog, page_size: int | None) -> Assumptions:
@@ -166,7 +170,10 @@ def _sentence(winner: Strategy, rows: pd.DataFrame, measure: Measure) -> str:
         return f"{_PHRASES[winner]}: on this log nothing else spends fewer {measure}."
     row = rows.loc[winner].to_dict()
     saved, hops = 1 - row["vs_walk"], row["break_even_hops"]
-    text = f"{_PHRASES[winner]}: on this log it spends {saved:.1%} fewer {measure} than the walk"
+    text = (
+        f"{_PHRASES[winner]}: on this log it spends {saved:.1%} fewer {measure} than the plain "
+        "walk, which reads every page whole"
+    )
     if hops == NEVER:
         return text + ", though no length guarantees a saving."
     return text + (

@@ -14,6 +14,7 @@ from treechain.corpus.embedding import DEFAULT_MODEL, embed
 from treechain.corpus.readers import read_queries, read_vectors
 from treechain.corpus.sources import open_corpus
 from treechain.errors import InputError
+from treechain.readable import plural
 from treechain.studies.plan import MAX_QUERIES, make_plan
 from treechain.studies.sweep import open_runner, sweep
 from treechain.studies.trial import prepare
@@ -84,7 +85,7 @@ def _own_vectors(vectors: Any, texts: int) -> Array:
     is_file = isinstance(vectors, str | PathLike)
     matrix = read_vectors(vectors) if is_file else as_matrix(vectors, None)
     if len(matrix) != texts:
-        raise InputError(f"there are {texts:,} texts but {len(matrix):,} rows of vectors")
+        raise InputError(f"got {plural(len(matrix), 'row')} of vectors for {plural(texts, 'text')}")
     return matrix
 
 

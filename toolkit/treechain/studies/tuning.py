@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from treechain.errors import InputError
+from treechain.readable import whole_sizes
 from treechain.studies import advice
 from treechain.studies.plan import Plan
 from treechain.studies.trial import grow, shuffled
@@ -22,8 +23,7 @@ if TYPE_CHECKING:
 
 BUDGET = "max_leaf_items"
 _PARTS = {
-    "overview": "leaves largest_leaf radius ami self_routed leaf_{} spill_share "
-    "extra_calls_chained server_calls server_{} agent_calls agent_{} recommended",
+    "overview": "recommended spill_share leaves largest_leaf leaf_{} server_calls server_{}",
     "spills": "leaf_{} largest_leaf_{} spill_share spill_share_sd spilling_leaves "
     "extra_calls_chained fits",
     "shape": "leaves leaves_sd depth fill largest_leaf largest_leaf_sd overfull_leaves "
@@ -149,8 +149,11 @@ class Tuning:
         return self.plan.variants[int(at)]
 
     def __repr__(self) -> str:
-        return f"{self.recommendation}\n\n{self.view().round(3).to_string(index=False)}"
+        view = self.view().round(3)
+        table = view.to_string(index=False, formatters=whole_sizes(view))
+        return f"{self.recommendation}\n\n{table}"
 
     def _repr_html_(self) -> str:
-        table = self.view().round(3).to_html(index=False, border=0)
+        view = self.view().round(3)
+        table = view.to_html(index=False, border=0, formatters=whole_sizes(view))
         return f'<div class="tex2jax_ignore"><p>{escape(self.recommendation)}</p>{table}</div>'
