@@ -31,9 +31,9 @@ reports: $(call extras,datasets)
 notebooks: $(TEST_EXTRAS)
 	$(BIN)/python -m treechain.report.gallery --execute $(ARGS)
 
-# OpenBLAS must choose its own kernels, or the peers that use it are timed unfairly.
+# docs/benchmarks.md says how to keep the peers' BLAS at full speed.
 bench: $(call extras,datasets dask mcp bench)
-	@set -e; unset OPENBLAS_CORETYPE OPENBLAS_L2_SIZE; for script in benchmarks/bench_*.py; do \
+	@set -e; for script in benchmarks/bench_*.py; do \
 		printf '\n## %s\n\n' $$script; $(BIN)/python $$script; \
 	done
 

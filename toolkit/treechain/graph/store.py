@@ -81,7 +81,7 @@ def connect(path: Path | None, read_only: bool) -> sqlite3.Connection:
         target = path.resolve().as_uri() + (_reading_mode(path.resolve()) if read_only else "")
     with sqlite_errors(path):
         db = sqlite3.connect(
-            target, LOCK_WAIT_S, isolation_level=None, check_same_thread=False, uri=True
+            target, timeout=LOCK_WAIT_S, isolation_level=None, check_same_thread=False, uri=True
         )
         db.execute(f"PRAGMA query_only = {read_only}")
     return db
