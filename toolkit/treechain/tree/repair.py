@@ -19,11 +19,11 @@ def repair(store: Store, passes: int) -> int:
     store.efforts.clear()
     was_balanced, rules["balanced"] = rules["balanced"], True  # no split is deferred meanwhile
     try:
-        _visit(store, engine.REVIEW, MAX_HARD_LIMIT)
+        store.run_on_topics(engine.REVIEW, MAX_HARD_LIMIT)
         with progress(passes, "repairing", "pass") as bar:
             for width in islice(cycle(_NEIGHBOURS), passes):
                 before = state["moved"]
-                _visit(store, engine.REASSIGN, width)
+                store.run_on_topics(engine.REASSIGN, width)
                 bar.update()
                 settled = (state["moved"] - before) * _CONVERGED <= len(store.roster)
                 if settled and width == max(_NEIGHBOURS):
@@ -31,7 +31,3 @@ def repair(store: Store, passes: int) -> int:
     finally:
         rules["balanced"] = was_balanced
     return int(state["moved"])
-
-
-def _visit(store: Store, action: int, argument: int) -> None:
-    store.run(action, store.tree.topics["key"][store.topic_rows()], argument)

@@ -12,8 +12,7 @@ from treechain.tree.tables import depths
 
 def members_by_leaf(store: Store) -> Iterator[tuple[int, Array]]:
     """The members that have a vector."""
-    rows = store.member_rows()
-    rows = rows[store.tree.members["embedded"][rows]]
+    rows = store.embedded_rows()
     places = groups(store.tree.members["topic"][rows], len(store.tree.topics))
     return ((leaf, rows[place]) for leaf, place in enumerate(places) if len(place))
 

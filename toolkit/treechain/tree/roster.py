@@ -1,11 +1,11 @@
 """Users' ids and texts, and the rows that they occupy."""
 
-from collections import Counter
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from treechain.errors import InputError
 from treechain.tree.layout import Array, roomier
@@ -54,8 +54,6 @@ def as_texts(texts: Iterable[str | None], count: int) -> list[str | None]:
         raise InputError(f"there are {count:,} ids but {len(listed):,} texts")
     if set(map(type, listed)) <= {str}:
         return listed
-    import pandas as pd
-
     for row, text in enumerate(listed):
         if not isinstance(text, str) and pd.isna(text) is not True:
             raise InputError(f"text row {row} is not a string but {type(text).__name__}")
@@ -63,11 +61,10 @@ def as_texts(texts: Iterable[str | None], count: int) -> list[str | None]:
 
 
 def _refuse_repeats(ids: list[Id]) -> None:
-    seen: Counter[Id] = Counter()
+    first_rows: dict[Id, int] = {}
     for row, id_ in enumerate(ids):
-        seen[id_] += 1
-        if seen[id_] > 1:
-            raise InputError(f"id row {row}, {id_!r}, repeats row {ids.index(id_)}")
+        if (first := first_rows.setdefault(id_, row)) != row:
+            raise InputError(f"id row {row}, {id_!r}, repeats row {first}")
 
 
 class Roster:

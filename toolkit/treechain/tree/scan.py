@@ -54,9 +54,16 @@ def scan(
 
 
 @entry_point
-def all_dots(queries: Array, rows: Array, listed: Array, out: Array) -> None:
+def _all_dots(queries: Array, rows: Array, listed: Array, out: Array) -> None:
     """out[i, j] = queries[i] · rows[listed[j]]. `out` needs three spare rows and columns."""
     last = len(queries) - 1
     for i in range(0, len(queries), 4):
         strip = i, min(i + 1, last), min(i + 2, last), min(i + 3, last)
         dots(out[i:], queries, strip, rows, listed, len(listed))
+
+
+def all_dots(queries: Array, rows: Array, listed: Array) -> Array:
+    """The int32 (queries, listed) matrix of queries[i] · rows[listed[j]]."""
+    out = np.empty((len(queries) + 3, len(listed) + 3), np.int32)
+    _all_dots(queries, rows, listed, out)
+    return out[:-3, :-3]

@@ -27,9 +27,7 @@ _STALE = 20  # calibrate again once one member in so many has been written
 
 def _leaf_ranks(tree: Tree, queries: Array, leaves: Array) -> Array:
     """(queries, leaves) numbers that sort as (distance, position) do, position in the low bits."""
-    products = np.empty((len(queries) + 3, len(leaves) + 3), np.int32)
-    all_dots(queries, tree.centroids, leaves, products)
-    ranks: Array = np.multiply(products[:-3, :-3], -(2**33), dtype=np.int64)
+    ranks: Array = np.multiply(all_dots(queries, tree.centroids, leaves), -(2**33), dtype=np.int64)
     ranks += (tree.topics["norm"][leaves].astype(np.int64) << 32) + np.arange(len(leaves))
     return ranks
 
@@ -95,8 +93,7 @@ def default_effort(store: Store, k: int, threads: int) -> int:
 
 
 def _calibrate(store: Store, k: int, threads: int) -> int:
-    tree, leaves, rows = store.tree, _leaves_by_key(store), store.member_rows()
-    rows = rows[tree.members["embedded"][rows]]
+    tree, leaves, rows = store.tree, _leaves_by_key(store), store.embedded_rows()
     position = np.full(len(tree.topics), -1)
     position[leaves] = np.arange(len(leaves))
 

@@ -63,6 +63,12 @@ class Store:
         rows = np.flatnonzero(members["topic"] != NONE)
         return rows[np.argsort(members["arrival"][rows], kind="stable")]
 
+    def embedded_rows(self) -> Array:
+        """The members that have a vector, in order of arrival."""
+        rows = self.member_rows()
+        embedded: Array = rows[self.tree.members["embedded"][rows]]
+        return embedded
+
     def topic_rows(self) -> Array:
         """The live topics by key, after the root and the holding topic."""
         topics = self.tree.topics
@@ -141,6 +147,10 @@ class Store:
         finally:
             if settle is not None:
                 settle(int(state["cursor"]))
+
+    def run_on_topics(self, action: int, argument: int = 0) -> None:
+        """Apply an action to each topic that is live now, in order of key."""
+        self.run(action, self.tree.topics["key"][self.topic_rows()], argument)
 
     def _run(self, action: int, items: Array, argument: int) -> None:
         assert self._interrupts is not None

@@ -45,11 +45,17 @@ def listed_rows(store: Store) -> Array:
     return np.append(rows, HOLDING) if in_use else rows
 
 
-def weighted_radii(store: Store, rows: Array) -> Array:
-    """W of each topic. This also brings the root's centroid up to date."""
+def _weighted_radii(store: Store, rows: Array) -> Array:
     radii = np.zeros(len(rows), np.int64)
     measure(store.tree, rows, radii)
     return radii
+
+
+def centred_rows(store: Store) -> Array:
+    """`listed_rows`, with every centroid up to date. Writes skip the root's; measuring sets it."""
+    rows = listed_rows(store)
+    _weighted_radii(store, rows[:1])
+    return rows
 
 
 def _rms_radius(store: Store, weighted: Array, count: Array) -> Array:
@@ -73,7 +79,7 @@ def _status(store: Store, topics: Array) -> Array:
 
 def topics(store: Store) -> pd.DataFrame:
     rows = listed_rows(store)
-    radii, found = weighted_radii(store, rows), store.tree.topics[rows]
+    radii, found = _weighted_radii(store, rows), store.tree.topics[rows]
     return pd.DataFrame(
         {
             "key": names(found["key"]),

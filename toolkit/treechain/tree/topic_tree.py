@@ -186,7 +186,7 @@ class TopicTree:
         store = self._store
         with store.writing(now_ms):
             store.run(engine.REVIEW, np.zeros(0, np.int64))
-            store.run(engine.REVIEW, store.tree.topics["key"][store.topic_rows()])
+            store.run_on_topics(engine.REVIEW)
 
     @_exclusive
     def repair(self, *, passes: int = 15, now_ms: int | None = None) -> int:
@@ -267,8 +267,7 @@ class TopicTree:
     @_exclusive
     def centroids(self) -> Array:
         """One float32 row for each row of `topics()`."""
-        rows = tables.listed_rows(self._store)
-        tables.weighted_radii(self._store, rows[:1])
+        rows = tables.centred_rows(self._store)
         return self._store.floats(self._store.tree.centroids[rows])
 
     @_exclusive
@@ -288,12 +287,9 @@ class TopicTree:
     def topic_distances(self, vectors: ArrayLike, *, model: str | None = None) -> Array:
         """Exact squared distances to the centroids of `topics()`: (m, topics), canonical units."""
         canonical, norms = canonical_copy(self._matrix(vectors, model), self.config)
-        tree, rows = self._store.tree, tables.listed_rows(self._store)
-        tables.weighted_radii(self._store, rows[:1])
-        products = np.zeros((len(canonical) + 3, len(rows) + 3), np.int32)
-        if self.dim:
-            all_dots(canonical, tree.centroids, rows, products)
-        distances: Array = tree.topics["norm"][rows] - 2 * products[:-3, :-3] + norms[:, None]
+        tree, rows = self._store.tree, tables.centred_rows(self._store)
+        products = all_dots(canonical, tree.centroids, rows) if self.dim else 0
+        distances: Array = tree.topics["norm"][rows] - 2 * products + norms[:, None]
         return distances
 
     @_exclusive
