@@ -50,6 +50,15 @@ def kernel(function: Function) -> Function:
     return cast(Function, _Kernel(function, targetoptions=options))
 
 
+def inlined(function: Function) -> Function:
+    """A kernel that is pasted into its callers.
+
+    numba generates a kernel's code together with all that it calls, so each layer near the top
+    would add up to a second to the first use.
+    """
+    return cast(Function, numba.njit(inline="always")(function))
+
+
 def entry_point(function: Function) -> Function:
     """Compile a function that Python calls, and cache it where a folder can be written."""
     compiled = numba.njit(**_OPTIONS)(function)

@@ -21,6 +21,7 @@ from treechain.tree.layout import (
     MILLION,
     NONE,
     NORM,
+    PILE,
     PINNED,
     RIGHT,
     SCORE,
@@ -31,9 +32,8 @@ from treechain.tree.layout import (
     Array,
     Tree,
 )
-from treechain.tree.triplets import add_topic, clear, recentre, weighted_radius
+from treechain.tree.triplets import PILE_LIMIT, add_topic, clear, pile, weighted_radius
 from treechain.tree.units import (
-    add_unit,
     pick,
     score_distance,
     score_preference,
@@ -48,39 +48,53 @@ def farthest_pair(t: Tree, topic: int, n: int, leaf: bool) -> tuple[int, int]:
     """The two units farthest apart. Among equal pairs, the tie-break picks each end in turn."""
     it, rows = t.topics[topic], t.vectors if leaf else t.centroids
     units, norms, reach = t.work[UNIT], t.work[NORM], t.work[SCORE]
-    for j in range(it.compared):
-        reach[j] = it.diameter if j == it.far_end else 0
-    for start in range(it.compared, n, 4):
+    fresh = n - it.compared  # these come first, so that the others stream past them once
+    for start in range(0, n, 4):
         stop = min(start + 4, n)
-        dots(t.work, rows, four(units, start, n), rows, units, stop)
+        dots(t.work, rows, four(units, start, n), rows, units, min(stop, fresh))
         for i in range(start, stop):
             fetch(rows, units[min(i + AHEAD, n - 1)])
-            products, norm, farthest = t.work[i - start], norms[i], np.int32(0)
-            for j in range(i):
+            products, norm = t.work[i - start], norms[i]
+            farthest = np.int32(it.diameter if i >= fresh and units[i] == it.far_end else 0)
+            for j in range(min(i, fresh)):
                 distance = np.int32(norm + norms[j] - 2 * products[j])
                 reach[j] = max(reach[j], distance)
                 farthest = max(farthest, distance)
             reach[i] = farthest
-    it.far_end = pick(t, n, leaf, 0, -1)
+    column = pick(t, n, leaf, 0, -1)
+    it.far_end, it.diameter = units[column], reach[column]
+    score_distance(t, n, leaf, rows, it.far_end)
+    it.other_end = units[pick(t, n, leaf, 0, -1)]
     # Centroids move, and locks change which held members take part, so neither is remembered.
-    it.compared, it.diameter = n if leaf and topic != HOLDING else 0, reach[it.far_end]
-    score_distance(t, n, leaf, rows, units[it.far_end])
-    return units[it.far_end], units[pick(t, n, leaf, 0, -1)]
+    it.compared = n if leaf and topic != HOLDING else 0
+    return it.far_end, it.other_end
+
+
+@kernel
+def _empty_pile(t: Tree) -> None:
+    add_topic(t, RIGHT, PILE, 1)
+    clear(t, PILE)
+    t.topics[PILE].changes = 0
 
 
 @kernel
 def _put(t: Tree, leaf: bool, column: int, side: int) -> None:
-    add_unit(t, RIGHT, leaf, t.work[UNIT, column], 2 * side - 1)
+    """Move a unit to the other side. The halves' triplets lag until `_update_halves`."""
+    if leaf:
+        pile(t, t.work[UNIT, column], t.work[NORM, column], 2 * side - 1)
+    else:
+        add_topic(t, RIGHT, t.work[UNIT, column], 2 * side - 1)
+    if t.topics[PILE].changes == PILE_LIMIT:  # only locks make a leaf so large
+        _empty_pile(t)
     t.work[SIDE, column] = side
 
 
 @kernel
 def _update_halves(t: Tree) -> None:
+    _empty_pile(t)
     clear(t, LEFT)
     add_topic(t, LEFT, WHOLE, 1)
     add_topic(t, LEFT, RIGHT, -1)
-    recentre(t, LEFT)
-    recentre(t, RIGHT)
 
 
 @kernel

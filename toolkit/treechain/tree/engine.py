@@ -4,8 +4,7 @@ It returns to Python whenever it needs something, and picks up where it stopped.
 """
 
 from treechain.tree import events
-from treechain.tree.compiling import entry_point, kernel
-from treechain.tree.dots import fetch
+from treechain.tree.compiling import entry_point, inlined, kernel
 from treechain.tree.events import AS_FOUND, log
 from treechain.tree.jobs import at_hard_limit, can_shed, dequeue, load, review, underfull
 from treechain.tree.keys import find
@@ -19,11 +18,11 @@ from treechain.tree.layout import (
     Array,
     Tree,
 )
+from treechain.tree.lookahead import fetch_homes, fetch_members
 from treechain.tree.reassign import reassign
 from treechain.tree.rebalance import rebalance
 from treechain.tree.reference import by_reference
 from treechain.tree.routing import place
-from treechain.tree.simd import prefetch
 from treechain.tree.split import promote, split
 from treechain.tree.underflow import collapse_root, refill, shrink, vacate
 from treechain.tree.units import gather, move
@@ -47,7 +46,7 @@ def _trade(t: Tree, halves: tuple[int, int]) -> None:
             reassign(t, half, t.rules.reassign_neighbours + 2, True)
 
 
-@kernel
+@inlined
 def _grow(t: Tree, topic: int) -> None:
     """Split a leaf, and then each router that overflows above its halves."""
     halves = split(t, topic)
@@ -64,7 +63,7 @@ def _grow(t: Tree, topic: int) -> None:
     _trade(t, halves)
 
 
-@kernel
+@inlined
 def _run_job(t: Tree, topic: int) -> int:
     """Give a queued topic what it needs now. Returns a router that lost a child, or NONE."""
     dequeue(t, topic)
@@ -80,7 +79,7 @@ def _run_job(t: Tree, topic: int) -> int:
     return NONE
 
 
-@kernel
+@inlined
 def _write(t: Tree, action: int, member: int, key: int) -> int:
     """Apply an action to a member. Returns a router that lost a child, or NONE."""
     it = t.members[member]
@@ -118,23 +117,7 @@ def _write(t: Tree, action: int, member: int, key: int) -> int:
     return vacate(t, source)
 
 
-@kernel
-def _look_ahead(t: Tree, action: int, members: Array, at: int) -> None:
-    """Start loading what the next few members need, each piece once its address is known."""
-    if at + 4 >= len(members):
-        return
-    prefetch(t.members, (members[at + 4],))
-    if action <= TRANSFER:
-        fetch(t.vectors, members[at + 2])
-    if action == REMOVE:
-        soon = t.members[members[at + 1]]
-        prefetch(t.topics, (soon.topic,))
-        prefetch(t.blocks, (0, soon.place))
-        fetch(t.sums, soon.topic)
-        fetch(t.centroids, soon.topic)
-
-
-@kernel
+@inlined
 def _visit(t: Tree, action: int, key: int, argument: int) -> None:
     topic = _topic_of(t, key)
     if topic == NONE:
@@ -182,7 +165,10 @@ def run(tree: Tree, action: int, items: Array, argument: int) -> int:
             if action >= REVIEW:
                 _visit(t, action, items[state.cursor], argument)
             else:
-                _look_ahead(t, action, items, state.cursor)
+                if action <= TRANSFER:
+                    fetch_members(t, items, state.cursor)
+                if action == REMOVE:
+                    fetch_homes(t, items, state.cursor)
                 lost = _write(t, action, items[state.cursor], argument)
             state.cursor += 1
         if lost != NONE:

@@ -6,6 +6,7 @@ import numpy as np
 
 from treechain.tree.compiling import kernel
 from treechain.tree.layout import NONE, Tree
+from treechain.tree.triplets import linear_sum
 
 _GOLDEN_RATIO = np.uint64(0x9E3779B97F4A7C15)
 
@@ -31,7 +32,7 @@ def fresh_key(t: Tree, half: int, origin_key: int, side: int) -> int:
     state = _absorb(_absorb(_GOLDEN_RATIO, origin_key), side)
     state = _absorb(_absorb(state, t.topics[half].count), t.topics[half].squares)
     for i in range(t.state.dim):
-        state = _absorb(state, t.sums[half, i])
+        state = _absorb(state, linear_sum(t, half, i))
     while True:
         state = _absorb(state, 1)
         key = int(np.int64(state >> np.uint64(16)))

@@ -17,9 +17,9 @@ Array = NDArray[Any]
 NONE = -1
 MILLION = 1_000_000  # shares are held as whole millionths
 
-# Reserved rows of `topics`. WHOLE, LEFT and RIGHT hold the CF triplets of a split being weighed;
-# QUEUE closes the ring of jobs.
-ROOT, HOLDING, WHOLE, LEFT, RIGHT, QUEUE, FIRST_TOPIC = range(7)
+# Reserved rows of `topics`. WHOLE, LEFT and RIGHT hold the CF triplets of a split being weighed,
+# and PILE that of the members changing sides in it. QUEUE closes the ring of jobs.
+ROOT, HOLDING, WHOLE, LEFT, RIGHT, PILE, QUEUE, FIRST_TOPIC = range(8)
 ROOT_KEY, HOLDING_KEY, NO_KEY = -1, -2, -3
 RESERVED_KEYS = {ROOT_KEY: "__root__", HOLDING_KEY: "__unassigned_active__"}
 
@@ -38,7 +38,14 @@ def _record(**fields: DTypeLike) -> np.dtype[np.void]:
     return np.dtype(list(fields.items()), align=True)
 
 
-TOPIC = _record(
+def _padded_to(size: int, record: np.dtype[np.void]) -> np.dtype[np.void]:
+    """For records that are read at random, so that each spans as few cache lines as it can."""
+    names = record.names or ()
+    formats = [record[name] for name in names]
+    return np.dtype({"names": names, "formats": formats, "itemsize": size}, align=True)
+
+
+_TOPIC = _record(
     key="i8",
     squares="i8",  # SS of the CF triplet
     count="i4",  # n of the CF triplet: members with a vector, at any depth below
@@ -48,21 +55,24 @@ TOPIC = _record(
     first_block="i4",
     listed="i4",  # members on a leaf's list
     locked="i4",
-    # Of the first `compared` on the list, the one in column `far_end` ends a farthest pair,
-    # `diameter` apart. A retried split need only compare the members that have joined since.
+    # No two of the first `compared` on the list make a farther pair than the members `far_end` and
+    # `other_end`, which are `diameter` apart. A retried split need only compare the rest.
     compared="i4",
     far_end="i4",
+    other_end="i4",
+    next_job="i4",  # NONE unless queued
+    status="i1",
+    live="?",
+    # An ordinary insert or removal reads only the fields above, which fill one cache line.
     diameter="i4",
     changes="i4",  # since a split was last deferred
-    next_job="i4",  # NONE unless queued
     previous_job="i4",
     bucket="i4",  # first topic whose key falls on this row: the table of live keys
     next_in_bucket="i4",  # for a freed row, the next free one
-    status="i1",
-    live="?",
     cooldown_until="i8",
 )
-MEMBER = _record(arrival="i8", topic="i4", place="i4", norm="i4", locked="?", embedded="?")
+_MEMBER = _record(arrival="i8", topic="i4", place="i4", norm="i4", locked="?", embedded="?")
+TOPIC, MEMBER = _padded_to(128, _TOPIC), _padded_to(32, _MEMBER)
 EVENT = _record(
     step="i8",
     time_ms="i8",
@@ -116,8 +126,8 @@ class Tree(NamedTuple):
     rules: Any  # one RULES record
     state: Any  # one STATE record
     topics: Array  # TOPIC records
-    sums: Array  # int64 (topics, width): LS of the CF triplets
     centroids: Array  # int16 (topics, width)
+    remainders: Array  # int32 (topics, width): LS of the CF triplet, less count × centroid
     children: Array  # int32 (topics, max_children + 1)
     members: Array  # MEMBER records
     blocks: Array  # int32 (blocks, BLOCK): the leaves' lists of members
@@ -175,8 +185,8 @@ def empty_tree(config: TreeConfig) -> Tree:
         rules=rules_of(config),
         state=state,
         topics=topics,
-        sums=np.zeros((0, 0), np.int64),
         centroids=np.zeros((0, 0), np.int16),
+        remainders=np.zeros((0, 0), np.int32),
         children=np.zeros((0, config.max_children + 1), np.int32),
         members=np.zeros(0, MEMBER),
         blocks=np.zeros((0, BLOCK), np.int32),
@@ -194,8 +204,8 @@ def with_dimension(tree: Tree, dim: int) -> Tree:
     state["dim"] = dim
     return tree._replace(
         state=state,
-        sums=aligned((len(tree.topics), padded(dim)), np.int64),
         centroids=aligned((len(tree.topics), padded(dim)), np.int16),
+        remainders=aligned((len(tree.topics), padded(dim)), np.int32),
         vectors=aligned((len(tree.members), padded(dim)), np.int16),
     )
 
@@ -213,8 +223,8 @@ def with_room(tree: Tree, members: int = 0, topics: int = 0) -> Tree:
         rows = max(topics, len(tree.topics) * 5 // 4)
         tree = tree._replace(
             topics=_longer(tree.topics, rows),
-            sums=_longer(tree.sums, rows),
             centroids=_longer(tree.centroids, rows),
+            remainders=_longer(tree.remainders, rows),
             children=_longer(tree.children, rows),
         )
         index_keys(tree.topics)

@@ -17,15 +17,45 @@ def in_first_block(t: Tree, leaf: int) -> int:
 
 
 @kernel
+def last_place(t: Tree, leaf: int) -> int:
+    """Where a leaf's list ends in the blocks, laid end to end."""
+    place: int = t.topics[leaf].first_block * BLOCK + in_first_block(t, leaf)
+    return place
+
+
+@kernel
+def member_at(t: Tree, place: int) -> int:
+    member: int = t.blocks[place // BLOCK, place % BLOCK]
+    return member
+
+
+@kernel
+def _place_of(t: Tree, leaf: int, position: int) -> int:
+    block: int = t.topics[leaf].first_block
+    for _ in range(position // PER_BLOCK, (t.topics[leaf].listed - 1) // PER_BLOCK):
+        block = t.blocks[block, 0]
+    return block * BLOCK + position % PER_BLOCK + 1
+
+
+@kernel
+def _fill(t: Tree, gap: int, place: int) -> int:
+    """Move the member at a place into a gap, and return the gap that this leaves."""
+    member = member_at(t, place)
+    t.blocks[gap // BLOCK, gap % BLOCK], t.members[member].place = member, gap
+    return place
+
+
+@kernel
 def _unlist(t: Tree, member: int) -> None:
     it = t.members[member]
-    leaf, column = t.topics[it.topic], in_first_block(t, it.topic)
+    leaf, column, gap = t.topics[it.topic], in_first_block(t, it.topic), it.place
     block = leaf.first_block
-    last = t.blocks[block, column]
-    t.blocks[it.place // BLOCK, it.place % BLOCK] = last
-    t.members[last].place = it.place
+    pair_stands = member != leaf.far_end and member != leaf.other_end
+    leaf.compared = max(leaf.compared - 1, 0) if pair_stands else 0
+    if 0 < leaf.compared < leaf.listed - 1:  # the last member must not slip in among the compared
+        gap = _fill(t, gap, _place_of(t, it.topic, leaf.compared))
+    _fill(t, gap, last_place(t, it.topic))
     leaf.listed -= 1
-    leaf.compared = 0
     leaf.locked -= it.locked
     if column == 1:
         leaf.first_block = t.blocks[block, 0]
@@ -63,13 +93,13 @@ def set_leaf(t: Tree, member: int, leaf: int) -> None:
 
 @kernel
 def read_list(t: Tree, leaf: int, out: Array) -> int:
-    """Copy a leaf's members to `out`, and count them. One that has just joined comes last."""
+    """Copy a leaf's members to `out`, from the end of its list backwards, and count them."""
     n: int = t.topics[leaf].listed
-    block, stop, filled = t.topics[leaf].first_block, n, in_first_block(t, leaf)
-    while stop > 0:
+    block, start, filled = t.topics[leaf].first_block, 0, in_first_block(t, leaf)
+    while start < n:
         for i in range(filled):
-            out[stop - filled + i] = t.blocks[block, i + 1]
-        block, stop, filled = t.blocks[block, 0], stop - filled, PER_BLOCK
+            out[start + i] = t.blocks[block, filled - i]
+        block, start, filled = t.blocks[block, 0], start + filled, PER_BLOCK
     return n
 
 

@@ -1,6 +1,6 @@
 """Evening out sibling leaves."""
 
-from treechain.tree.compiling import kernel
+from treechain.tree.compiling import inlined, kernel
 from treechain.tree.events import (
     AS_FOUND,
     COOLDOWN,
@@ -31,7 +31,7 @@ def _uneven(t: Tree, large: int, small: int) -> bool:
     return bool(t.topics[large].count > 2 * t.topics[small].count)
 
 
-@kernel
+@inlined
 def _move_borderline(t: Tree, large: int, small: int) -> int:
     """Move members that are nearer the small leaf, keenest first, while neither radius grows."""
     large_limit, small_limit = mean_square(t, large), mean_square(t, small)

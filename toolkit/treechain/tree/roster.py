@@ -1,16 +1,19 @@
 """Users' ids and texts, and the rows that they occupy."""
 
-from collections.abc import Iterable
+from collections import deque
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from treechain.errors import InputError
-from treechain.tree.layout import Array, roomier
+from treechain.tree.layout import NONE, Array, roomier
 
 MAX_MEMBERS = 20_000_000
+_RUN = 256  # ids that stay in the cache through several passes
 
 Id = str | int
 Ids = Iterable[Id] | Id
@@ -31,20 +34,20 @@ def _as_list(values: Any, what: str) -> list[Any]:
     return values if isinstance(values, list) else list(values)
 
 
-def as_ids(ids: Ids) -> list[Id]:
-    """Ids as plain strings and integers."""
+def as_ids(ids: Ids, first: int = 0) -> list[Id]:
+    """Ids as plain strings and integers. Errors number the rows from `first`."""
     listed = _as_list(ids, "ids")
     whole_numbers = isinstance(ids, np.ndarray) and ids.dtype.kind in "iu"
     if whole_numbers or set(map(type, listed)) <= {str, int}:
         return listed
-    for row, id_ in enumerate(listed):
+    for row, id_ in enumerate(listed, first):
         if isinstance(id_, bool) or not isinstance(id_, str | int | np.integer):
             raise InputError(f"id row {row} is {id_!r}; an id is a string or an integer")
     return [str(id_) if isinstance(id_, str) else int(id_) for id_ in listed]
 
 
-def _in_order(ids: Ids) -> list[Id]:
-    return as_ids(sorted(ids, key=repr) if isinstance(ids, set | frozenset) else ids)
+def _in_order(ids: Ids) -> list[Any]:
+    return _as_list(sorted(ids, key=repr) if isinstance(ids, set | frozenset) else ids, "ids")
 
 
 def as_texts(texts: Iterable[str | None], count: int) -> list[str | None]:
@@ -117,17 +120,29 @@ class Roster:
         else:
             self.rows = by_id
 
+    def _look_up(self, ids: list[Any], rows: Array) -> Iterator[list[Id]]:
+        """Fill in `rows` one run of ids at a time, and yield each run."""
+        for start in range(0, len(ids), _RUN):
+            run = as_ids(ids[start : start + _RUN], start)
+            try:  # itemgetter's loop is tight enough for its waits on memory to overlap
+                rows[start : start + _RUN] = itemgetter(*run)(self.rows)
+            except KeyError as error:
+                row = start + run.index(error.args[0])
+                raise InputError(f"id row {row}, {error.args[0]!r}, is not in the tree") from None
+            yield run
+
     def withdraw(self, ids: Ids) -> Array:
-        """As `find`, but the ids are gone from the map until `reinstate`: one lookup, not two."""
+        """As `find`, but the ids are gone from the map until `reinstate`."""
         listed = _in_order(ids)
-        rows: list[int] = []
+        rows = np.full(len(listed), NONE, np.int64)
         try:
-            rows.extend(map(self.rows.pop, listed))
+            for run in self._look_up(listed, rows):
+                deque(map(self.rows.pop, run), 0)
         except BaseException:
-            self.rows.update(zip(listed, rows, strict=False))
+            self.reinstate(rows[rows != NONE])
             self.find(listed)
             raise
-        return np.array(rows, np.int64)
+        return rows
 
     def reinstate(self, rows: Array) -> None:
         self.rows.update(zip(self.ids[rows].tolist(), rows.tolist(), strict=True))
@@ -143,13 +158,10 @@ class Roster:
     def find(self, ids: Ids, distinct: bool = True) -> Array:
         """The rows of members' ids."""
         listed = _in_order(ids)
-        try:
-            rows = np.fromiter(map(self.rows.__getitem__, listed), np.int64, len(listed))
-        except KeyError as error:
-            row = listed.index(error.args[0])
-            raise InputError(f"id row {row}, {listed[row]!r}, is not in the tree") from None
+        rows = np.empty(len(listed), np.int64)
+        deque(self._look_up(listed, rows), 0)
         if distinct and len(rows) > 1 and not np.diff(np.sort(rows)).all():
-            _refuse_repeats(listed)
+            _refuse_repeats(as_ids(listed))
         return rows
 
     def ids_at(self, rows: Array) -> Array:

@@ -5,6 +5,7 @@ from treechain.tree.dots import dots
 from treechain.tree.heap import EMPTY, ROW_BITS, offer, sort
 from treechain.tree.layout import HOLDING, MILLION, ROOT, Array, Tree
 from treechain.tree.reference import by_reference
+from treechain.tree.simd import prefetch
 
 TO_THE_LEAVES = 2**31
 
@@ -33,6 +34,10 @@ def descend(t: Tree, rows: Array, row: int, width: int, levels: int) -> int:
             children, fanout = t.children[topic], t.topics[topic].fanout
             if fanout == 0:
                 offer(found, above[i] >> 32, topic, keys)
+            for child in children[:fanout]:
+                prefetch(t.topics, (child,))
+                prefetch(t.centroids, (child, 0))
+                prefetch(t.children, (child, 0))
             dots(t.work, rows, (row,), t.centroids, children, fanout)
             distances, least = t.work[0], 2**31
             for j in range(fanout):

@@ -1,6 +1,6 @@
 """Splits of leaves and routers, and promotion out of the holding topic."""
 
-from treechain.tree.compiling import kernel
+from treechain.tree.compiling import inlined, kernel
 from treechain.tree.cut import AHEAD, bisect, settle_cut, unite_locked
 from treechain.tree.events import (
     FORCED_SPLIT,
@@ -32,16 +32,16 @@ from treechain.tree.layout import (
 )
 from treechain.tree.routing import TO_THE_LEAVES, descend
 from treechain.tree.structure import create, free, set_parent
-from treechain.tree.triplets import add_member, add_topic, clear, recentre
+from treechain.tree.triplets import add_member, add_topic, clear
 from treechain.tree.units import gather, link, link_all, move
 
 _PROMOTION_BEAM = 64  # looking at every leaf would make promoting a corpus quadratic
 
 
-@kernel
+@inlined
 def _weigh(t: Tree, topic: int) -> int:
     """Gather the units to be cut, with WHOLE standing in for their topic."""
-    n = gather(t, topic, t.topics[topic].compared + AHEAD)
+    n = gather(t, topic, AHEAD)
     t.state.spent += n * n * t.vectors.shape[1]
     t.topics[WHOLE].key, t.topics[WHOLE].parent = t.topics[topic].key, t.topics[topic].parent
     clear(t, WHOLE)
@@ -98,7 +98,6 @@ def split(t: Tree, topic: int) -> tuple[int, int]:
 
     if topic == HOLDING:
         add_topic(t, HOLDING, WHOLE, -1)
-        recentre(t, HOLDING)
         t.state.leaves += 2 if t.topics[ROOT].count > 0 else 1
         log(t, PROMOTE, reason, WHOLE, halves[0], halves[1], n)
         return halves

@@ -4,7 +4,7 @@ from treechain.tree.compiling import kernel
 from treechain.tree.jobs import dequeue
 from treechain.tree.keys import fresh_key, register, unregister
 from treechain.tree.layout import NONE, SETTLED, Tree
-from treechain.tree.triplets import add_topic, clear, recentre
+from treechain.tree.triplets import add_topic, clear
 
 
 @kernel
@@ -22,7 +22,6 @@ def create(t: Tree, like: int, origin_key: int, side: int) -> int:
     it.status, it.live, it.cooldown_until = SETTLED, True, 0
     clear(t, topic)
     add_topic(t, topic, like, 1)
-    recentre(t, topic)
     register(t, topic, fresh_key(t, like, origin_key, side))
     return topic
 

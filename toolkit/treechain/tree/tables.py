@@ -51,13 +51,6 @@ def _weighted_radii(store: Store, rows: Array) -> Array:
     return radii
 
 
-def centred_rows(store: Store) -> Array:
-    """`listed_rows`, with every centroid up to date. Writes skip the root's; measuring sets it."""
-    rows = listed_rows(store)
-    _weighted_radii(store, rows[:1])
-    return rows
-
-
 def _rms_radius(store: Store, weighted: Array, count: Array) -> Array:
     radius: Array = np.sqrt(weighted / np.where(count > 0, count, np.nan))
     return radius / scale_of(store.config)

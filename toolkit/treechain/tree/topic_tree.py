@@ -267,7 +267,7 @@ class TopicTree:
     @_exclusive
     def centroids(self) -> Array:
         """One float32 row for each row of `topics()`."""
-        rows = tables.centred_rows(self._store)
+        rows = tables.listed_rows(self._store)
         return self._store.floats(self._store.tree.centroids[rows])
 
     @_exclusive
@@ -287,7 +287,7 @@ class TopicTree:
     def topic_distances(self, vectors: ArrayLike, *, model: str | None = None) -> Array:
         """Exact squared distances to the centroids of `topics()`: (m, topics), canonical units."""
         canonical, norms = canonical_copy(self._matrix(vectors, model), self.config)
-        tree, rows = self._store.tree, tables.centred_rows(self._store)
+        tree, rows = self._store.tree, tables.listed_rows(self._store)
         products = all_dots(canonical, tree.centroids, rows) if self.dim else 0
         distances: Array = tree.topics["norm"][rows] - 2 * products + norms[:, None]
         return distances

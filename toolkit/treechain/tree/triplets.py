@@ -1,82 +1,117 @@
-"""CF triplets (n, LS, SS) in exact integers, and what follows from them."""
+"""CF triplets (n, LS, SS) in exact integers, and what follows from them.
+
+LS is held as n·c + r, where c is the centroid ⌊(2·LS + n) / 2n⌋ and −n ≤ 2r < n. The remainder r
+fits int32 in any tree, so a triplet is small, and one pass updates both it and its centroid.
+"""
 
 import numpy as np
 
 from treechain.tree.compiling import entry_point, kernel
 from treechain.tree.dots import dot
-from treechain.tree.layout import Array, Tree
+from treechain.tree.layout import PILE, Array, Tree
 from treechain.tree.reference import by_reference
+from treechain.tree.simd import LANES
 
-_LIFT = 2**16  # makes every mean positive, so that truncating it is taking its floor
-
-
-@kernel
-def add_member(t: Tree, topic: int, member: int, sign: int) -> None:
-    """Add a vector to a triplet, or with a sign of −1 take it out."""
-    t.topics[topic].count += sign
-    t.topics[topic].squares += sign * t.members[member].norm
-    sums, vector = t.sums[topic], t.vectors[member]
-    if sign > 0:
-        for i in range(len(sums)):
-            sums[i] += vector[i]
-    else:
-        for i in range(len(sums)):
-            sums[i] -= vector[i]
+PILE_LIMIT = 2**16
+_LIFT = 2**16  # makes every quotient positive, so that truncating it is taking its floor
 
 
 @kernel
-def add_topic(t: Tree, topic: int, other: int, sign: int) -> None:
-    """Add another topic's triplet, or with a sign of −1 take it out."""
-    t.topics[topic].count += sign * t.topics[other].count
-    t.topics[topic].squares += sign * t.topics[other].squares
-    sums, others = t.sums[topic], t.sums[other]
-    for i in range(len(sums)):
-        sums[i] += sign * others[i]
+def _width(t: Tree) -> int:
+    """Saying that this is a multiple of LANES spares each loop its code for a ragged end."""
+    width: int = t.vectors.shape[1] & -LANES
+    return width
+
+
+@kernel
+def linear_sum(t: Tree, topic: int, i: int) -> int:
+    """One coordinate of LS."""
+    total: int = t.topics[topic].count * t.centroids[topic, i] + t.remainders[topic, i]
+    return total
 
 
 @kernel
 def clear(t: Tree, topic: int) -> None:
-    t.topics[topic].count = 0
-    t.topics[topic].squares = 0
-    sums = t.sums[topic]
-    for i in range(len(sums)):
-        sums[i] = 0
+    it, centroid, remainder = t.topics[topic], t.centroids[topic], t.remainders[topic]
+    it.count = it.squares = it.norm = 0
+    for i in range(_width(t)):
+        centroid[i] = remainder[i] = 0
 
 
 @kernel
-def recentre(t: Tree, topic: int) -> None:
-    """Set the centroid to ⌊(2·LS + n) / 2n⌋.
+def add_member(t: Tree, topic: int, member: int, sign: int) -> None:
+    """Add a vector to a triplet, or with a sign of −1 take it out.
 
-    That equals ⌊LS/n + ½ + 1/4n⌋, whose argument is at least 1/4n from any integer. Doubles
+    A float32 guesses how far each coordinate of the centroid moves. It errs by under 1/32 and aims
+    1/4 low, so it is right or one short, and the remainder tells which.
+    """
+    it, centroid, remainder = t.topics[topic], t.centroids[topic], t.remainders[topic]
+    it.count += sign
+    it.squares += sign * t.members[member].norm
+    n, vector, norm = it.count, t.vectors[member], np.int32(0)
+    if n == 0:
+        return clear(t, topic)
+    inverse, offset, half = np.float32(1 / n), np.float32(_LIFT + 0.25), np.int32((n + 1) // 2)
+    for i in range(_width(t)):
+        excess = np.int32(remainder[i] + sign * (vector[i] - centroid[i]))
+        shift = np.int32(np.float32(excess) * inverse + offset) - _LIFT
+        rest = np.int32(excess - shift * n)
+        short = rest >= half
+        coordinate = np.int16(centroid[i] + shift + short)
+        centroid[i], remainder[i] = coordinate, rest - (n if short else 0)
+        norm = np.int32(norm + coordinate * coordinate)
+    it.norm = norm
+
+
+@kernel
+def pile(t: Tree, member: int, norm: int, sign: int) -> None:
+    """As `add_member` for PILE, but faster: its centroid stays 0, and its remainder is all of LS.
+
+    That fits int32 for PILE_LIMIT members, whom `changes` counts.
+    """
+    t.topics[PILE].changes += 1
+    t.topics[PILE].count += sign
+    t.topics[PILE].squares += sign * norm
+    total, vector = t.remainders[PILE], t.vectors[member]
+    for i in range(_width(t)):
+        total[i] += sign * vector[i]
+
+
+@kernel
+def add_topic(t: Tree, topic: int, other: int, sign: int) -> None:
+    """Add another topic's triplet, or with a sign of −1 take it out.
+
+    The centroid equals ⌊LS/n + ½ + 1/4n⌋, whose argument is at least 1/4n from any integer. Doubles
     err by under 2⁻³⁴ here, so a multiplication gives the exact quotient for every n below 2³².
     """
-    n = max(t.topics[topic].count, 1)
-    inverse = 1 / n
+    it, centroid, remainder = t.topics[topic], t.centroids[topic], t.remainders[topic]
+    others, their_remainder = t.centroids[other], t.remainders[other]
+    own, their = it.count, t.topics[other].count
+    n, norm = own + sign * their, np.int32(0)
+    inverse = 1 / max(n, 1)
     offset = 0.5 + inverse / 4 + _LIFT
-    sums, centroid = t.sums[topic], t.centroids[topic]
-    norm = np.int32(0)
-    for i in range(len(sums)):
-        coordinate = np.int16(np.int32(sums[i] * inverse + offset) - _LIFT)
-        centroid[i], norm = coordinate, np.int32(norm + coordinate * coordinate)
-    t.topics[topic].norm = norm
+    for i in range(_width(t)):
+        total = own * centroid[i] + remainder[i] + sign * (their * others[i] + their_remainder[i])
+        coordinate = np.int16(np.int32(total * inverse + offset) - _LIFT)
+        centroid[i], remainder[i] = coordinate, total - n * coordinate
+        norm = np.int32(norm + coordinate * coordinate)
+    it.count, it.norm = n, norm
+    it.squares += sign * t.topics[other].squares
 
 
 @kernel
 def weighted_radius(t: Tree, topic: int) -> int:
     """W = SS − ⌊|LS|² / n⌋, the summed squared distance to the mean.
 
-    |LS|² overflows int64 in large topics. With LS = n·c + r for the centroid c, the quotient is
-    n|c|² + 2c·r + ⌊|r|² / n⌋, and every term of that fits.
+    |LS|² overflows int64 in large topics, but the quotient is n|c|² + 2c·r + ⌊|r|² / n⌋, and every
+    term of that fits.
     """
-    recentre(t, topic)
-    n = np.int64(max(t.topics[topic].count, 1))
-    sums, centroid = t.sums[topic], t.centroids[topic]
+    it, centroid, remainder = t.topics[topic], t.centroids[topic], t.remainders[topic]
     cross = rest = 0
-    for i in range(len(sums)):
-        remainder = sums[i] - n * centroid[i]
-        cross += centroid[i] * remainder
-        rest += remainder * remainder
-    radius: int = t.topics[topic].squares - n * t.topics[topic].norm - 2 * cross - rest // n
+    for i in range(_width(t)):
+        cross += centroid[i] * remainder[i]
+        rest += remainder[i] * remainder[i]
+    radius: int = it.squares - it.count * it.norm - 2 * cross - rest // max(it.count, 1)
     return radius
 
 

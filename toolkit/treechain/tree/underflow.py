@@ -1,6 +1,6 @@
 """Borrow and merge, for leaves and routers alike, and the shrinking that follows."""
 
-from treechain.tree.compiling import kernel
+from treechain.tree.compiling import inlined, kernel
 from treechain.tree.events import (
     AS_FOUND,
     BORROW,
@@ -18,7 +18,7 @@ from treechain.tree.events import (
 from treechain.tree.jobs import dequeue, review
 from treechain.tree.layout import NONE, ROOT, SIDE, UNDERFILLED, UNIT, Tree
 from treechain.tree.structure import free, set_parent
-from treechain.tree.triplets import add_topic, recentre, separation
+from treechain.tree.triplets import add_topic, separation
 from treechain.tree.units import (
     ALL,
     gather,
@@ -47,7 +47,7 @@ def _nearest_siblings(t: Tree, topic: int, leaf: bool) -> tuple[int, int]:
     return nearest, larger
 
 
-@kernel
+@inlined
 def borrow(t: Tree, topic: int, leaf: bool, donor: int, minimum: int) -> None:
     """Take the donor's nearest unlocked units, as many as are needed and it can spare."""
     spare = size(t, donor) - max(minimum, t.topics[donor].locked)
@@ -66,7 +66,7 @@ def borrow(t: Tree, topic: int, leaf: bool, donor: int, minimum: int) -> None:
     review(t, topic, wanted)
 
 
-@kernel
+@inlined
 def merge(t: Tree, topic: int, leaf: bool, sibling: int) -> int:
     """Consume the sibling, or join it if it holds locks. Returns AS_FOUND, or why not."""
     if sibling == NONE:
@@ -80,7 +80,6 @@ def merge(t: Tree, topic: int, leaf: bool, sibling: int) -> int:
     moved = size(t, consumed)
     link_all(t, consumed, survivor)
     add_topic(t, survivor, consumed, 1)
-    recentre(t, survivor)
     t.state.leaves -= leaf
     log(t, MERGE if leaf else ROUTER_MERGE, AS_FOUND, survivor, NONE, consumed, moved)
     free(t, consumed)

@@ -11,16 +11,16 @@ from treechain.tree.layout import (
     NONE,
     NORM,
     PINNED,
-    ROOT,
     SCORE,
     SIDE,
     UNIT,
     Array,
     Tree,
 )
-from treechain.tree.lists import read_list, set_leaf
+from treechain.tree.lists import last_place, read_list, set_leaf
+from treechain.tree.simd import prefetch
 from treechain.tree.structure import set_parent
-from treechain.tree.triplets import add_member, add_topic, recentre
+from treechain.tree.triplets import add_member, add_topic
 
 ALL = 2**31
 
@@ -42,11 +42,15 @@ def gather(t: Tree, topic: int, ahead: int) -> int:
         child = t.children[topic, n - 1]
         work[UNIT, n - 1], work[NORM, n - 1] = child, t.topics[child].norm
         work[PINNED, n - 1] = work[SIDE, n - 1] = 0
-    for member in work[UNIT, : read_list(t, topic, work[UNIT])]:
+    members = work[UNIT, : read_list(t, topic, work[UNIT])]
+    for member in members:
+        prefetch(t.members, (member,))
+        prefetch(t.vectors, (member, 0))
+    for member in members[:ahead]:
+        fetch(t.vectors, member)
+    for member in members:
         it = t.members[member]
         if topic != HOLDING or not it.locked:
-            if n < ahead:
-                fetch(t.vectors, member)
             work[UNIT, n], work[NORM, n] = member, it.norm
             work[PINNED, n], work[SIDE, n] = it.locked, 0
             n += 1
@@ -108,14 +112,6 @@ def set_locked_aside(t: Tree, n: int) -> None:
 
 
 @kernel
-def add_unit(t: Tree, topic: int, leaf: bool, unit: int, sign: int) -> None:
-    if leaf:
-        add_member(t, topic, unit, sign)
-    else:
-        add_topic(t, topic, unit, sign)
-
-
-@kernel
 def link(t: Tree, leaf: bool, unit: int, topic: int) -> None:
     if leaf:
         set_leaf(t, unit, topic)
@@ -132,15 +128,29 @@ def link_all(t: Tree, source: int, target: int) -> None:
 
 
 @kernel
+def _parent(t: Tree, topic: int) -> int:
+    return NONE if topic == NONE else t.topics[topic].parent
+
+
+@kernel
+def _carry(t: Tree, leaf: bool, unit: int, source: int, target: int) -> None:
+    for topic, sign in ((source, -1), (target, 1)):
+        if topic != NONE and leaf:
+            add_member(t, topic, unit, sign)
+        elif topic != NONE:
+            add_topic(t, topic, unit, sign)
+
+
+@kernel
 def move(t: Tree, leaf: bool, unit: int, target: int) -> None:
     """Move a unit, updating the triplets above both ends. Either end may be NONE: outside."""
     source = t.members[unit].topic if leaf else t.topics[unit].parent
+    if target != NONE:  # seldom in the cache, so it loads while the topics above are updated
+        fetch(t.remainders, target)
+        prefetch(t.blocks, (0, last_place(t, target)))
+    above_source, above_target = _parent(t, source), _parent(t, target)
+    while above_source != above_target:  # above the meeting point the changes cancel
+        _carry(t, leaf, unit, above_source, above_target)
+        above_source, above_target = _parent(t, above_source), _parent(t, above_target)
+    _carry(t, leaf, unit, source, target)
     link(t, leaf, unit, target)
-    while source != target:  # above the meeting point the changes cancel
-        for topic, sign in ((source, -1), (target, 1)):
-            if topic != NONE:
-                add_unit(t, topic, leaf, unit, sign)
-                if topic != ROOT:  # nothing is ever compared with the root
-                    recentre(t, topic)
-        source = NONE if source == NONE else t.topics[source].parent
-        target = NONE if target == NONE else t.topics[target].parent
