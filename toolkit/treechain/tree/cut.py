@@ -71,8 +71,15 @@ def farthest_pair(t: Tree, topic: int, n: int, leaf: bool) -> tuple[int, int]:
 
 
 @kernel
-def _empty_pile(t: Tree) -> None:
-    add_topic(t, RIGHT, PILE, 1)
+def _hand_over(t: Tree, topic: int, sign: int) -> None:
+    """Move a triplet from LEFT to RIGHT or, with a sign of −1, back."""
+    add_topic(t, RIGHT, topic, sign)
+    add_topic(t, LEFT, topic, -sign)
+
+
+@kernel
+def _update_halves(t: Tree) -> None:
+    _hand_over(t, PILE, 1)
     clear(t, PILE)
     t.topics[PILE].changes = 0
 
@@ -83,18 +90,10 @@ def _put(t: Tree, leaf: bool, column: int, side: int) -> None:
     if leaf:
         pile(t, t.work[UNIT, column], t.work[NORM, column], 2 * side - 1)
     else:
-        add_topic(t, RIGHT, t.work[UNIT, column], 2 * side - 1)
+        _hand_over(t, t.work[UNIT, column], 2 * side - 1)
     if t.topics[PILE].changes == PILE_LIMIT:  # only locks make a leaf so large
-        _empty_pile(t)
+        _update_halves(t)
     t.work[SIDE, column] = side
-
-
-@kernel
-def _update_halves(t: Tree) -> None:
-    _empty_pile(t)
-    clear(t, LEFT)
-    add_topic(t, LEFT, WHOLE, 1)
-    add_topic(t, LEFT, RIGHT, -1)
 
 
 @kernel
@@ -117,7 +116,8 @@ def bisect(t: Tree, topic: int, n: int, leaf: bool) -> None:
     Each unit is left scored by how much nearer it is to side 1.
     """
     clear(t, RIGHT)
-    _update_halves(t)
+    clear(t, LEFT)
+    add_topic(t, LEFT, WHOLE, 1)
     if leaf and t.rules.own_split_rule:
         _take_sides(t, n, leaf, t.work[TARGET])
         score_preference(t, n, leaf, t.centroids, LEFT, RIGHT)
