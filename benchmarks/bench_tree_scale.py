@@ -99,7 +99,7 @@ def main(argv=None):
     with tempfile.TemporaryDirectory() as folder:
         for n in [5_000, *options.sizes]:  # the first warms every kernel up
             ids, vectors = [f"id-{i}" for i in range(n)], stretched(real, n)
-            columns.append(fill_and_empty(ids, vectors, 3) | memory(vectors))
+            columns.append(fill_and_empty(ids, vectors, 7) | memory(vectors))
             columns[-1] |= ctrl_c(ids, vectors) | methods(ids, vectors, Path(folder))
     print_markdown(
         ["", *(f"{n:,}" for n in options.sizes)],

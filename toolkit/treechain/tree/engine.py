@@ -18,7 +18,7 @@ from treechain.tree.layout import (
     Array,
     Tree,
 )
-from treechain.tree.lookahead import fetch_homes, fetch_members
+from treechain.tree.lookahead import fetch_homes, fetch_members, fetch_vectors
 from treechain.tree.reassign import reassign
 from treechain.tree.rebalance import rebalance
 from treechain.tree.reference import by_reference
@@ -118,6 +118,15 @@ def _write(t: Tree, action: int, member: int, key: int) -> int:
 
 
 @inlined
+def _look_ahead(t: Tree, action: int, members: Array, at: int) -> None:
+    fetch_members(t, members, at)
+    if action <= TRANSFER:
+        fetch_vectors(t, members, at)
+    if action == REMOVE:
+        fetch_homes(t, members, at)
+
+
+@inlined
 def _visit(t: Tree, action: int, key: int, argument: int) -> None:
     topic = _topic_of(t, key)
     if topic == NONE:
@@ -165,10 +174,7 @@ def run(tree: Tree, action: int, items: Array, argument: int) -> int:
             if action >= REVIEW:
                 _visit(t, action, items[state.cursor], argument)
             else:
-                if action <= TRANSFER:
-                    fetch_members(t, items, state.cursor)
-                if action == REMOVE:
-                    fetch_homes(t, items, state.cursor)
+                _look_ahead(t, action, items, state.cursor)
                 lost = _write(t, action, items[state.cursor], argument)
             state.cursor += 1
         if lost != NONE:

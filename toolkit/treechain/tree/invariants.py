@@ -16,7 +16,7 @@ from treechain.tree.layout import (
     Tree,
     key_name,
 )
-from treechain.tree.rescan import members_by_leaf, rescan
+from treechain.tree.rescan import centroids_of, members_by_leaf, rescan
 from treechain.tree.store import Store
 from treechain.tree.tables import depths
 
@@ -74,16 +74,13 @@ def _rules(store: Store) -> Iterator[tuple[str, Array, Array]]:
     placed = tree.blocks.ravel()[tree.members["place"][members]] == members
     yield "a member knows its place on the list", placed | ~embedded, homes
 
-    fields, centroids, remainders = rescan(store)
-    same = [topics[name] == fields[name][rows] for name in ("count", "squares", "locked")]
-    n = count[:, None].astype(np.int64)
-    sums = n * tree.centroids[rows] + tree.remainders[rows]
-    same.append((sums == n * centroids[rows] + remainders[rows]).all(axis=1))
+    found = rescan(store)
+    same = [topics[name] == found[name][rows] for name in ("count", "squares", "locked")]
+    sums = count[:, None].astype(np.int64) * tree.centroids[rows] + tree.remainders[rows]
+    same.append((sums == found["sums"][rows]).all(axis=1))
     yield "each CF triplet equals a rescan", np.all(same, axis=0), rows
-    same = [
-        (tree.centroids[rows] == centroids[rows]).all(1),
-        topics["norm"] == fields["norm"][rows],
-    ]
+    centroids = centroids_of(sums, count)
+    same = [(tree.centroids[rows] == centroids).all(1), (centroids**2).sum(1) == topics["norm"]]
     yield "a centroid is its triplet's mean", np.all(same, axis=0), rows
 
     queued, unlocked = topics["next_job"] != NONE, count - topics["locked"]

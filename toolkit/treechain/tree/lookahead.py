@@ -23,6 +23,10 @@ def _ahead(members: Array, at: int, lead: int) -> Array:
 def fetch_members(t: Tree, members: Array, at: int) -> None:
     for member in _ahead(members, at, 48):
         prefetch(t.members, (member,))
+
+
+@kernel
+def fetch_vectors(t: Tree, members: Array, at: int) -> None:
     for member in _ahead(members, at, 16):
         prefetch(t.vectors, (member, 0))
         prefetch(t.vectors, (member + 1, 0))  # a row may end on the next page

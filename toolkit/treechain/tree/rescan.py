@@ -17,8 +17,8 @@ def members_by_leaf(store: Store) -> Iterator[tuple[int, Array]]:
     return ((leaf, rows[place]) for leaf, place in enumerate(places) if len(place))
 
 
-def rescan(store: Store) -> tuple[dict[str, Array], Array, Array]:
-    """Fields of `topics`, the centroids and the remainders, from the members alone."""
+def rescan(store: Store) -> dict[str, Array]:
+    """Every topic's triplet and number of locked members, from the members alone."""
     tree = store.tree
     found: dict[str, Array] = {
         name: np.zeros(len(tree.topics), np.int64) for name in ("count", "squares", "locked")
@@ -33,6 +33,10 @@ def rescan(store: Store) -> tuple[dict[str, Array], Array, Array]:
     for row in rows[np.argsort(-depths(tree, rows))].tolist():
         for name in ("count", "squares", "sums"):
             found[name][tree.topics["parent"][row]] += found[name][row]
-    sums, n = found.pop("sums"), np.maximum(found["count"], 1)[:, None]
-    centroids = (2 * sums + n) // (2 * n)
-    return found | {"norm": (centroids**2).sum(axis=1)}, centroids, sums - n * centroids
+    return found
+
+
+def centroids_of(sums: Array, count: Array) -> Array:
+    n = np.maximum(count, 1)[:, None].astype(np.int64)
+    centroids: Array = (2 * sums + n) // (2 * n)
+    return centroids

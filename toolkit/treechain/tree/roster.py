@@ -1,6 +1,5 @@
 """Users' ids and texts, and the rows that they occupy."""
 
-from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from operator import itemgetter
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from treechain.errors import InputError
-from treechain.tree.layout import NONE, Array, roomier
+from treechain.tree.layout import Array, roomier
 
 MAX_MEMBERS = 20_000_000
 _RUN = 256  # ids that stay in the cache through several passes
@@ -134,12 +133,14 @@ class Roster:
     def withdraw(self, ids: Ids) -> Array:
         """As `find`, but the ids are gone from the map until `reinstate`."""
         listed = _in_order(ids)
-        rows = np.full(len(listed), NONE, np.int64)
+        rows, found = np.empty(len(listed), np.int64), 0
         try:
             for run in self._look_up(listed, rows):
-                deque(map(self.rows.pop, run), 0)
+                found += len(run)
+                for id_ in run:
+                    del self.rows[id_]
         except BaseException:
-            self.reinstate(rows[rows != NONE])
+            self.reinstate(rows[:found])
             self.find(listed)
             raise
         return rows
@@ -159,7 +160,8 @@ class Roster:
         """The rows of members' ids."""
         listed = _in_order(ids)
         rows = np.empty(len(listed), np.int64)
-        deque(self._look_up(listed, rows), 0)
+        for _ in self._look_up(listed, rows):
+            pass
         if distinct and len(rows) > 1 and not np.diff(np.sort(rows)).all():
             _refuse_repeats(as_ids(listed))
         return rows

@@ -29,7 +29,7 @@ from treechain.tree.layout import (
 )
 from treechain.tree.lists import list_all
 from treechain.tree.outline import groups
-from treechain.tree.rescan import rescan
+from treechain.tree.rescan import centroids_of, rescan
 from treechain.tree.roster import as_ids
 from treechain.tree.store import Store
 
@@ -95,10 +95,13 @@ def restore(arrays: Snapshot, split_rule: SplitRule | None) -> Store:
     _restore_topics(store, arrays, rows)
     _restore_members(store, arrays, rows)
 
-    tree = store.tree
-    fields, tree.centroids[:], tree.remainders[:] = rescan(store)
-    for name, values in fields.items():
+    tree, found = store.tree, rescan(store)
+    sums = found.pop("sums")
+    for name, values in found.items():
         tree.topics[name] = values
+    centroids = centroids_of(sums, tree.topics["count"])
+    tree.centroids[:], tree.topics["norm"] = centroids, (centroids**2).sum(axis=1)
+    tree.remainders[:] = sums - found["count"][:, None] * centroids
     tree.state["step"], tree.state["now_ms"] = header["step"], header["now_ms"]
     tree.state["leaves"] = max(1, len(store.leaf_rows()))
 
