@@ -1,4 +1,4 @@
-"""Loading from memory what the next members of a batch will need. No result depends on this.
+"""Loading from memory what will be needed next. No result depends on this.
 
 Each piece is asked for some members after the piece that holds its address. In a large tree, even a
 prefetch stalls until its page has been found, so the pages of many members are sought at once.
@@ -11,6 +11,16 @@ from treechain.tree.lists import last_place, member_at
 from treechain.tree.simd import prefetch
 
 _STRIDE = 16
+
+
+@kernel
+def fetch_run(t: Tree, members: Array, vectors: int) -> None:
+    """The records of members that are about to be read, and the vectors of the first so many."""
+    for member in members:
+        prefetch(t.members, (member,))
+        prefetch(t.vectors, (member, 0))
+    for member in members[:vectors]:
+        fetch(t.vectors, member)
 
 
 @inlined

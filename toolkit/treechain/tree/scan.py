@@ -3,10 +3,11 @@
 import numpy as np
 
 from treechain.tree.compiling import entry_point, kernel
-from treechain.tree.dots import dots, fetch, four
+from treechain.tree.dots import dots, four
 from treechain.tree.heap import offer, sort
 from treechain.tree.layout import NORM, UNIT, Array, Tree
 from treechain.tree.lists import read_list
+from treechain.tree.lookahead import fetch_run
 from treechain.tree.reference import by_reference
 
 _RUN = 256  # members to compare with all their queries while they are in cache
@@ -39,8 +40,8 @@ def scan(
         n, first, stop = read_list(t, leaves[leaf], work[UNIT]), spans[leaf, 0], spans[leaf, 1]
         for run in range(0, n, _RUN):
             rows = work[UNIT, run : min(run + _RUN, n)]
+            fetch_run(t, rows, _RUN)
             for j in range(len(rows)):
-                fetch(t.vectors, rows[j])
                 norms[j] = t.members[rows[j]].norm
             for start in range(first, stop, 4):
                 if start + 1 == stop:

@@ -18,6 +18,7 @@ from treechain.tree.layout import (
     Tree,
 )
 from treechain.tree.lists import last_place, read_list, set_leaf
+from treechain.tree.lookahead import fetch_run
 from treechain.tree.simd import prefetch
 from treechain.tree.structure import set_parent
 from treechain.tree.triplets import add_member, add_topic
@@ -43,11 +44,7 @@ def gather(t: Tree, topic: int, ahead: int) -> int:
         work[UNIT, n - 1], work[NORM, n - 1] = child, t.topics[child].norm
         work[PINNED, n - 1] = work[SIDE, n - 1] = 0
     members = work[UNIT, : read_list(t, topic, work[UNIT])]
-    for member in members:
-        prefetch(t.members, (member,))
-        prefetch(t.vectors, (member, 0))
-    for member in members[:ahead]:
-        fetch(t.vectors, member)
+    fetch_run(t, members, ahead)
     for member in members:
         it = t.members[member]
         if topic != HOLDING or not it.locked:
