@@ -9,6 +9,7 @@ import numpy as np
 from joblib.externals.loky import get_reusable_executor
 
 import treechain as tc
+from timing import print_markdown
 from treechain.progress import QUIET_VARIABLE
 
 
@@ -17,6 +18,16 @@ def timed(corpus, vectors, jobs):
     start = time.perf_counter()
     tuning = tc.tune(corpus, vectors=vectors, jobs=jobs)
     return time.perf_counter() - start, tuning
+
+
+def speed_up(corpus, vectors, repeats):
+    rounds = []
+    for _ in range(repeats):
+        (one, serial), (two, parallel) = (timed(corpus, vectors, jobs) for jobs in (1, 2))
+        assert serial.runs.equals(parallel.runs)
+        rounds.append((one, two, one / two))
+    one, two, ratio = map(statistics.median, zip(*rounds, strict=True))
+    return f"{len(corpus):,}", len(serial.runs), f"{one:.2f}", f"{two:.2f}", f"{ratio:.2f}×"
 
 
 def main(argv=None):
@@ -32,19 +43,10 @@ def main(argv=None):
     os.environ[QUIET_VARIABLE] = "1"
     timed(corpus[:200], vectors[:200], 1)  # loads the kernels
 
-    print(
-        "| texts | trees | 1 core (s) | 2 cores (s) | speed-up |\n| --: | --: | --: | --: | --: |"
+    print_markdown(
+        ["texts", "trees", "1 core (s)", "2 cores (s)", "speed-up"],
+        (speed_up(corpus[:size], vectors[:size], given.repeats) for size in given.sizes),
     )
-    for size in given.sizes:
-        rounds = []
-        for _ in range(given.repeats):
-            (one, serial), (two, parallel) = (
-                timed(corpus[:size], vectors[:size], n) for n in (1, 2)
-            )
-            assert serial.runs.equals(parallel.runs)
-            rounds.append((one, two, one / two))
-        one, two, ratio = map(statistics.median, zip(*rounds, strict=True))
-        print(f"| {size:,} | {len(serial.runs)} | {one:.2f} | {two:.2f} | {ratio:.2f}× |")
 
 
 if __name__ == "__main__":

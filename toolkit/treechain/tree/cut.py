@@ -32,7 +32,14 @@ from treechain.tree.layout import (
     Array,
     Tree,
 )
-from treechain.tree.triplets import PILE_LIMIT, add_topic, clear, pile, weighted_radius
+from treechain.tree.triplets import (
+    PILE_LIMIT,
+    add_topic,
+    clear,
+    copy_triplet,
+    pile,
+    weighted_radius,
+)
 from treechain.tree.units import (
     pick,
     score_distance,
@@ -116,8 +123,7 @@ def bisect(t: Tree, topic: int, n: int, leaf: bool) -> None:
     Each unit is left scored by how much nearer it is to side 1.
     """
     clear(t, RIGHT)
-    clear(t, LEFT)
-    add_topic(t, LEFT, WHOLE, 1)
+    copy_triplet(t, LEFT, WHOLE)
     if leaf and t.rules.own_split_rule:
         _take_sides(t, n, leaf, t.work[TARGET])
         score_preference(t, n, leaf, t.centroids, LEFT, RIGHT)

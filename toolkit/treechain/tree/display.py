@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from treechain.readable import plural
 from treechain.tree.labels import find_words, keywords
 from treechain.tree.outline import Outline
 
@@ -39,7 +40,7 @@ def as_html(tree: "TopicTree") -> str:
         if more := topic["children"] + len(members[at]) - len(lines):
             kind = "members" if topic["is_leaf"] else "topics"
             lines.append(f"<div {_FAINT}>and {more:,} more {kind}</div>")
-        facts = [f"{topic['count']:,} member" + "s" * (topic["count"] != 1), topic["key"]]
+        facts = [plural(topic["count"], "member"), topic["key"]]
         facts += [topic["status"]] * (topic["status"] != "ok")
         return (
             f'<details{" open" * (at == 0)}><summary style="display:list-item;cursor:pointer">'

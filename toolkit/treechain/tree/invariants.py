@@ -6,10 +6,10 @@ import numpy as np
 
 from treechain.errors import TreechainError
 from treechain.tree.layout import (
-    BLOCK,
     DEFERRED,
     HOLDING,
     NONE,
+    PER_BLOCK,
     ROOT,
     UNDERFILLED,
     Array,
@@ -28,7 +28,7 @@ class InvariantError(TreechainError, AssertionError):
 def _listed(tree: Tree, topic: int) -> list[int]:
     block, left, members = tree.topics["first_block"][topic], tree.topics["listed"][topic], []
     while left > 0:
-        filled = (left - 1) % (BLOCK - 1) + 1
+        filled = (left - 1) % PER_BLOCK + 1
         members += tree.blocks[block, 1 : 1 + filled].tolist()
         block, left = tree.blocks[block, 0], left - filled
     return sorted(members)

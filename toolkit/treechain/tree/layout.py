@@ -32,6 +32,7 @@ UNIT, NORM, SIDE, SCORE, PINNED, TARGET, GROUP, GROUP_NORM, WORK_ROWS = range(4,
 JOB_ROOM = 128
 EVENT_BUFFER = 1_024
 BLOCK = 32
+PER_BLOCK = BLOCK - 1  # members: one column leads to the next block
 
 
 def _record(**fields: DTypeLike) -> np.dtype[np.void]:
@@ -228,7 +229,7 @@ def with_room(tree: Tree, members: int = 0, topics: int = 0) -> Tree:
             children=_longer(tree.children, rows),
         )
         index_keys(tree.topics)
-    blocks = len(tree.members) // (BLOCK - 1) + len(tree.topics)
+    blocks = len(tree.members) // PER_BLOCK + len(tree.topics)
     return tree._replace(blocks=_longer(tree.blocks, blocks)) if blocks > len(tree.blocks) else tree
 
 

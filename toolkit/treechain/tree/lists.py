@@ -4,10 +4,8 @@ Column 0 of a block leads to the next. Only a leaf's first block may be part ful
 """
 
 from treechain.tree.compiling import entry_point, kernel
-from treechain.tree.layout import BLOCK, NONE, Array, Tree
+from treechain.tree.layout import BLOCK, NONE, PER_BLOCK, Array, Tree
 from treechain.tree.reference import by_reference
-
-PER_BLOCK = BLOCK - 1
 
 
 @kernel
@@ -78,7 +76,7 @@ def _list(t: Tree, member: int) -> None:
             t.state.free_block = t.blocks[block, 0]
         t.blocks[block, 0], leaf.first_block = leaf.first_block, block
     t.blocks[leaf.first_block, column] = member
-    it.place = leaf.first_block * BLOCK + column
+    it.place = last_place(t, it.topic)
 
 
 @kernel

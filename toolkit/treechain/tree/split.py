@@ -32,7 +32,7 @@ from treechain.tree.layout import (
 )
 from treechain.tree.routing import TO_THE_LEAVES, descend
 from treechain.tree.structure import create, free, set_parent
-from treechain.tree.triplets import add_member, add_topic, clear
+from treechain.tree.triplets import add_member, add_topic, clear, copy_triplet
 from treechain.tree.units import gather, link, link_all, move
 
 _PROMOTION_BEAM = 64  # looking at every leaf would make promoting a corpus quadratic
@@ -44,12 +44,12 @@ def _weigh(t: Tree, topic: int) -> int:
     n = gather(t, topic, AHEAD)
     t.state.spent += n * n * t.vectors.shape[1]
     t.topics[WHOLE].key, t.topics[WHOLE].parent = t.topics[topic].key, t.topics[topic].parent
-    clear(t, WHOLE)
     if topic == HOLDING:
+        clear(t, WHOLE)
         for i in range(n):
             add_member(t, WHOLE, t.work[UNIT, i], 1)
     else:
-        add_topic(t, WHOLE, topic, 1)
+        copy_triplet(t, WHOLE, topic)
     return n
 
 

@@ -4,7 +4,7 @@ from treechain.tree.compiling import kernel
 from treechain.tree.jobs import dequeue
 from treechain.tree.keys import fresh_key, register, unregister
 from treechain.tree.layout import NONE, SETTLED, Tree
-from treechain.tree.triplets import add_topic, clear
+from treechain.tree.triplets import copy_triplet
 
 
 @kernel
@@ -20,8 +20,7 @@ def create(t: Tree, like: int, origin_key: int, side: int) -> int:
     it.parent = it.first_block = it.next_job = NONE
     it.fanout = it.listed = it.compared = it.locked = it.changes = 0
     it.status, it.live, it.cooldown_until = SETTLED, True, 0
-    clear(t, topic)
-    add_topic(t, topic, like, 1)
+    copy_triplet(t, topic, like)
     register(t, topic, fresh_key(t, like, origin_key, side))
     return topic
 

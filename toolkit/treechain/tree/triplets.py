@@ -39,6 +39,15 @@ def clear(t: Tree, topic: int) -> None:
 
 
 @kernel
+def copy_triplet(t: Tree, topic: int, source: int) -> None:
+    it, other = t.topics[topic], t.topics[source]
+    it.count, it.squares, it.norm = other.count, other.squares, other.norm
+    for i in range(_width(t)):
+        t.centroids[topic, i] = t.centroids[source, i]
+        t.remainders[topic, i] = t.remainders[source, i]
+
+
+@kernel
 def add_member(t: Tree, topic: int, member: int, sign: int) -> None:
     """Add a vector to a triplet, or with a sign of −1 take it out.
 
